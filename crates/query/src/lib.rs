@@ -1,0 +1,26 @@
+//! MongoDB's query language: filters, updates, expressions and pipelines, parsed once, planned and executed.
+//!
+//! Data arrives through [`Source`], so this crate knows nothing of files, sockets or the storage engine. It is
+//! internal to Skink, and its API may change in any release.
+
+mod context;
+pub mod expression;
+pub mod filter;
+pub mod index;
+mod interrupt;
+mod operator;
+pub mod pipeline;
+pub mod plan;
+pub mod projection;
+mod scope;
+pub mod sort;
+mod source;
+pub mod update;
+mod workspace;
+
+pub use context::Context;
+pub use interrupt::Interrupt;
+pub use operator::{Description, Metadata, Operator, Plan, Row};
+pub use scope::Scope;
+pub use source::{IndexCursor, KeyRange, RecordCursor, RecordId, Source};
+pub use workspace::{Reservation, SpillFile, Workspace};

@@ -1,0 +1,62 @@
+//! What a query reads: one collection at one moment.
+
+use skink_value::key::Direction;
+use skink_value::{Doc, Namespace, Result};
+
+use crate::index::Index;
+
+/// A document's place in its collection. Ids only grow, so their order is the order of insertion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RecordId(pub u64);
+
+/// The index entries at positions from `start` up to, and not including, `end`.
+///
+/// An entry's position is its key, perhaps followed by bytes of which the first is below `0xFF`. So the entries whose
+/// keys start with the whole parts `p` are `p .. p + 0xFF`, and the whole index is `[] .. [0xFF]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyRange {
+    pub start: Vec<u8>,
+    pub end: Vec<u8>,
+}
+
+/// A snapshot of a collection and its indexes. A collection that does not exist is an empty source with no indexes.
+pub trait Source {
+    fn namespace(&self) -> &Namespace;
+
+    /// The indexes that are ready for use.
+    fn indexes(&self) -> &[Index];
+
+    /// Exact, and free to ask for.
+    fn document_count(&self) -> u64;
+
+    /// The documents in record order, starting past `after`.
+    fn scan(&self, direction: Direction, after: Option<RecordId>) -> Box<dyn RecordCursor>;
+
+    /// Replaces the contents of `document` with a record's, or returns false if there is no such record.
+    fn fetch(&self, id: RecordId, document: &mut Vec<u8>) -> Result<bool>;
+
+    fn scan_index(&self, index: &Index, range: KeyRange, direction: Direction) -> Box<dyn IndexCursor>;
+
+    /// The record under one whole key of a unique index. Cheaper than a scan.
+    fn find_unique(&self, index: &Index, key: &[u8]) -> Result<Option<RecordId>>;
+
+    /// About how many entries the range holds, for the price of two index lookups.
+    fn estimate(&self, index: &Index, range: &KeyRange) -> u64;
+}
+
+/// Starts before its first record. It pins its snapshot for as long as it lives.
+pub trait RecordCursor: Send {
+    fn advance(&mut self) -> Result<bool>;
+    fn id(&self) -> RecordId;
+    fn document(&self) -> &Doc;
+}
+
+/// Starts before its first entry. It pins its snapshot for as long as it lives.
+pub trait IndexCursor: Send {
+    fn advance(&mut self) -> Result<bool>;
+    fn id(&self) -> RecordId;
+    fn key(&self) -> &[u8];
+    fn type_bits(&self) -> &[u8];
+    /// Unique within the index, so that a later scan can resume past it. See [`KeyRange`].
+    fn position(&self) -> &[u8];
+}

@@ -1,0 +1,123 @@
+//! IEEE 754 decimal128 in BSON's encoding, which has a binary coefficient.
+
+use std::fmt;
+
+const EXPONENT_BIAS: i32 = 6176;
+const COEFFICIENT_BITS: u32 = 113;
+const LARGEST_COEFFICIENT: u128 = 10_u128.pow(Decimal::DIGITS) - 1;
+
+/// A decimal128. `==` compares bits; compare values as [`crate::Number`]s.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Decimal([u8; 16]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalParts {
+    NaN,
+    Infinite {
+        negative: bool,
+    },
+    /// `coefficient` × 10^`exponent`, with at most 34 digits and an exponent from -6176 to 6111.
+    Finite {
+        negative: bool,
+        coefficient: u128,
+        exponent: i32,
+    },
+}
+
+impl Decimal {
+    pub const DIGITS: u32 = 34;
+
+    pub fn from_le_bytes(bytes: [u8; 16]) -> Self {
+        Self(bytes)
+    }
+
+    pub fn to_le_bytes(self) -> [u8; 16] {
+        self.0
+    }
+
+    /// `parts` must be within the ranges that [`DecimalParts::Finite`] states.
+    pub fn from_parts(parts: DecimalParts) -> Self {
+        let bits = match parts {
+            DecimalParts::NaN => 0b11111 << 122,
+            DecimalParts::Infinite { negative } => u128::from(negative) << 127 | 0b11110 << 122,
+            DecimalParts::Finite { negative, coefficient, exponent } => {
+                u128::from(negative) << 127 | ((exponent + EXPONENT_BIAS) as u128) << COEFFICIENT_BITS | coefficient
+            }
+        };
+        Self(bits.to_le_bytes())
+    }
+
+    pub fn parts(self) -> DecimalParts {
+        let bits = u128::from_le_bytes(self.0);
+        let negative = bits >> 127 == 1;
+        let (biased_exponent, coefficient) = match bits >> 122 & 0b11111 {
+            0b11111 => return DecimalParts::NaN,
+            0b11110 => return DecimalParts::Infinite { negative },
+            // This form only holds coefficients past 34 digits, and the standard reads all of those as zero.
+            0b11000.. => (bits >> (COEFFICIENT_BITS - 2), 0),
+            _ => (bits >> COEFFICIENT_BITS, bits & ((1 << COEFFICIENT_BITS) - 1)),
+        };
+        DecimalParts::Finite {
+            negative,
+            coefficient: if coefficient > LARGEST_COEFFICIENT { 0 } else { coefficient },
+            exponent: (biased_exponent & 0x3FFF) as i32 - EXPONENT_BIAS,
+        }
+    }
+
+    /// Reads a number in plain or scientific notation, rounding half to even past 34 digits.
+    pub fn parse(text: &str) -> Option<Self> {
+        dec::Context::<dec::Decimal128>::default().parse(text).ok().map(Self::from)
+    }
+
+    /// The nearest double.
+    pub fn to_f64(self) -> f64 {
+        self.to_string().parse().unwrap_or(f64::NAN)
+    }
+}
+
+impl From<i64> for Decimal {
+    fn from(number: i64) -> Self {
+        let coefficient = number.unsigned_abs().into();
+        Self::from_parts(DecimalParts::Finite { negative: number < 0, coefficient, exponent: 0 })
+    }
+}
+
+impl From<dec::Decimal128> for Decimal {
+    fn from(number: dec::Decimal128) -> Self {
+        let negative = number.is_signed();
+        Self::from_parts(if number.is_nan() {
+            DecimalParts::NaN
+        } else if number.is_infinite() {
+            DecimalParts::Infinite { negative }
+        } else {
+            let coefficient = number.coefficient().unsigned_abs();
+            DecimalParts::Finite { negative, coefficient, exponent: number.exponent() }
+        })
+    }
+}
+
+/// The standard's scientific string, which keeps trailing zeros.
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (negative, coefficient, exponent) = match self.parts() {
+            DecimalParts::NaN => return f.write_str("NaN"),
+            DecimalParts::Infinite { negative } => return f.write_str(if negative { "-Infinity" } else { "Infinity" }),
+            DecimalParts::Finite { negative, coefficient, exponent } => (negative, coefficient, exponent),
+        };
+        let sign = if negative { "-" } else { "" };
+        let digits = coefficient.to_string();
+        let whole_digits = digits.len() as i32 + exponent;
+        if exponent > 0 || whole_digits < -5 {
+            let (first, rest) = digits.split_at(1);
+            let point = if rest.is_empty() { "" } else { "." };
+            write!(f, "{sign}{first}{point}{rest}E{:+}", whole_digits - 1)
+        } else if exponent == 0 {
+            write!(f, "{sign}{digits}")
+        } else if whole_digits > 0 {
+            let (whole, fraction) = digits.split_at(whole_digits as usize);
+            write!(f, "{sign}{whole}.{fraction}")
+        } else {
+            write!(f, "{sign}0.{digits:0>width$}", width = exponent.unsigned_abs() as usize)
+        }
+    }
+}
