@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+pub use dec::Rounding;
+
 const EXPONENT_BIAS: i32 = 6176;
 const COEFFICIENT_BITS: u32 = 113;
 const LARGEST_COEFFICIENT: u128 = 10_u128.pow(Decimal::DIGITS) - 1;
@@ -72,6 +74,79 @@ impl Decimal {
     /// The nearest double.
     pub fn to_f64(self) -> f64 {
         self.to_string().parse().unwrap_or(f64::NAN)
+    }
+
+    /// A double as arithmetic and conversions read it: with exactly 15 digits, so that `0.1` stays a tenth.
+    pub fn from_f64(number: f64) -> Self {
+        let text = if number == 0.0 { number.to_string() } else { format!("{number:.14e}") };
+        Self::parse(&text).unwrap_or(Self::from_parts(DecimalParts::NaN))
+    }
+
+    /// The decimal nearest to the double's true value, as sums read it.
+    pub fn nearest_to_f64(number: f64) -> Self {
+        const LONGEST_FRACTION: usize = 1074;
+        let text = format!("{number:.LONGEST_FRACTION$}");
+        Self::parse(text.trim_end_matches('0').trim_end_matches('.')).unwrap_or(Self::from_parts(DecimalParts::NaN))
+    }
+
+    #[must_use]
+    pub fn abs(self) -> Self {
+        Self((u128::from_le_bytes(self.0) & u128::MAX >> 1).to_le_bytes())
+    }
+
+    /// Rounds or pads to a multiple of 10^`exponent`. NaN if that takes more than 34 digits.
+    #[must_use]
+    pub fn quantize(self, exponent: i32, rounding: Rounding) -> Self {
+        let mut context = dec::Context::<dec::Decimal128>::default();
+        context.set_rounding(rounding);
+        let unit = Self::from_parts(DecimalParts::Finite { negative: false, coefficient: 1, exponent });
+        context.quantize(self.into(), unit.into()).into()
+    }
+}
+
+macro_rules! decimal_operators {
+    ($($operator:ident $method:ident,)*) => {$(
+        impl std::ops::$operator for Decimal {
+            type Output = Decimal;
+
+            fn $method(self, other: Decimal) -> Decimal {
+                dec::Context::<dec::Decimal128>::default().$method(self.into(), other.into()).into()
+            }
+        }
+    )*};
+}
+
+decimal_operators! { Add add, Sub sub, Mul mul, Div div, }
+
+/// The exact remainder of a truncating division. The library gives up when the quotient has over 34 digits.
+impl std::ops::Rem for Decimal {
+    type Output = Decimal;
+
+    fn rem(self, divisor: Decimal) -> Decimal {
+        match (self.parts(), divisor.parts()) {
+            (
+                DecimalParts::Finite { negative, coefficient, exponent: high },
+                DecimalParts::Finite { coefficient: modulus @ 1.., exponent, .. },
+            ) if high > exponent => {
+                let coefficient = (exponent..high).fold(coefficient % modulus, |rest, _| rest * 10 % modulus);
+                Self::from_parts(DecimalParts::Finite { negative, coefficient, exponent })
+            }
+            _ => dec::Context::<dec::Decimal128>::default().rem(self.into(), divisor.into()).into(),
+        }
+    }
+}
+
+impl From<Decimal> for dec::Decimal128 {
+    fn from(number: Decimal) -> Self {
+        let mut context = dec::Context::<dec::Decimal128>::default();
+        match number.parts() {
+            DecimalParts::Finite { negative, coefficient: coefficient @ 1.., exponent } => {
+                let mut converted = context.from_i128(if negative { -1 } else { 1 } * coefficient as i128);
+                context.set_exponent(&mut converted, exponent);
+                converted
+            }
+            _ => context.parse(number.to_string()).unwrap_or(Self::NAN),
+        }
     }
 }
 

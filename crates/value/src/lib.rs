@@ -3,6 +3,7 @@
 //! This crate knows what a value is, how values order and which error codes exist. It knows nothing of
 //! files or sockets. It is internal to Skink, and its API may change in any release.
 
+mod arithmetic;
 mod builder;
 mod code;
 mod collation;
@@ -24,7 +25,7 @@ pub use bstr::{BStr, BString, ByteSlice};
 pub use builder::{ArrayBuf, ArrayWriter, DocBuf, DocWriter, Encode};
 pub use code::Code;
 pub use collation::Collation;
-pub use decimal::{Decimal, DecimalParts};
+pub use decimal::{Decimal, DecimalParts, Rounding};
 pub use document::{Array, Doc, Field, Fields, Values};
 pub use error::{Error, Result};
 pub use kind::Kind;

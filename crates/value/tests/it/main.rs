@@ -1,3 +1,4 @@
+mod arithmetic;
 mod keys;
 mod samples;
 mod validation;
