@@ -1,29 +1,159 @@
 //! Query filters, as `find` and `$match` take them.
+//!
+//! `parse` and `operators` build a tree of [`Node`]s, `traverse` finds the values at a path, and [`Test`] judges each.
 
-use skink_value::{Doc, FieldPath, Result, Value};
+mod bits;
+mod element;
+mod node;
+mod operators;
+mod parse;
+mod position;
+mod print;
+pub(crate) mod regex;
+mod set;
+mod test;
+mod traverse;
+
+use std::sync::Arc;
+
+use skink_value::{BStr, Collation, Doc, DocBuf, FieldPath, Result, Value};
+
+pub use element::ElementFilter;
+use node::Subject;
+pub use node::{Node, Predicate};
+use parse::{Parser, Place};
+pub use test::{Comparison, Test};
 
 use crate::Scope;
 
 /// A compiled filter. `Send + Sync`; clones share the compiled form.
 #[derive(Clone, Debug)]
-pub struct Filter {}
+pub struct Filter {
+    compiled: Arc<Compiled>,
+    /// Clauses that are known to hold, and so are not tested.
+    settled: ClauseSet,
+}
 
-impl Filter {
-    pub fn parse(_spec: &Doc, _scope: &Scope) -> Result<Self> {
-        todo!()
+#[derive(Debug)]
+struct Compiled {
+    /// All of these must hold. None is itself an `And`.
+    clauses: Vec<Node>,
+    collation: Collation,
+}
+
+/// Some of a filter's top-level clauses, by position. Only the first 64 can be members.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ClauseSet(u64);
+
+impl ClauseSet {
+    pub fn insert(&mut self, position: usize) {
+        self.0 |= Self::bit(position);
     }
 
-    pub fn matches(&self, _document: &Doc) -> Result<bool> {
-        todo!()
+    #[inline]
+    pub fn contains(self, position: usize) -> bool {
+        self.0 & Self::bit(position) != 0
+    }
+
+    #[inline]
+    fn bit(position: usize) -> u64 {
+        if position < u64::BITS as usize { 1 << position } else { 0 }
+    }
+}
+
+impl Filter {
+    pub fn parse(spec: &Doc, scope: &Scope) -> Result<Self> {
+        Self::parse_in(Place::Query, spec, scope)
+    }
+
+    /// For `arrayFilters` and partial indexes, where `$expr` is `QueryFeatureNotAllowed`.
+    pub fn parse_without_expr(spec: &Doc, scope: &Scope) -> Result<Self> {
+        Self::parse_in(Place::Restricted, spec, scope)
+    }
+
+    fn parse_in(place: Place, spec: &Doc, scope: &Scope) -> Result<Self> {
+        Ok(Self::from_clauses(Parser { scope, place }.clauses(spec)?, scope.collation()))
+    }
+
+    fn from_clauses(clauses: Vec<Node>, collation: &Collation) -> Self {
+        Self { compiled: Arc::new(Compiled { clauses, collation: collation.clone() }), settled: ClauseSet::default() }
+    }
+
+    /// The filter that every document matches.
+    pub fn everything(scope: &Scope) -> Self {
+        Self::from_clauses(Vec::new(), scope.collation())
+    }
+
+    /// Whether there is nothing to test.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.clauses().next().is_none()
+    }
+
+    #[inline]
+    pub fn matches(&self, document: &Doc) -> Result<bool> {
+        self.holds_for(Subject::document(document))
+    }
+
+    /// Whether a document would match if it had `value` under each of [`Self::top_level_fields`].
+    /// This is how an array filter tests an element.
+    pub fn matches_as_field(&self, value: Value<'_>) -> Result<bool> {
+        self.holds_for(Subject::Field(value))
+    }
+
+    #[inline]
+    fn holds_for<'a>(&'a self, mut subject: Subject<'a>) -> Result<bool> {
+        for (_, clause) in self.clauses() {
+            if !clause.matches(&mut subject, self.collation())? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// The array position through which `document` matches, which the positional `$` stands for.
-    pub fn matched_position(&self, _document: &Doc) -> Result<Option<usize>> {
-        todo!()
+    pub fn matched_position(&self, document: &Doc) -> Result<Option<usize>> {
+        position::find(&self.compiled.clauses, document, self.collation())
     }
 
     /// The fields that the filter pins to one value, which an upsert copies into its new document.
     pub fn equalities(&self) -> Vec<(&FieldPath, Value<'_>)> {
-        todo!()
+        self.compiled.clauses.iter().filter_map(Node::as_equality).collect()
+    }
+
+    /// The paths that the filter reads, unless it needs the whole document.
+    pub fn paths_read(&self) -> Option<Vec<&FieldPath>> {
+        let mut paths = Vec::new();
+        self.clauses().all(|(_, clause)| clause.collect_paths(&mut paths)).then_some(paths)
+    }
+
+    /// The distinct first parts of the filter's paths.
+    pub fn top_level_fields(&self) -> Vec<&BStr> {
+        let paths = self.paths_read().unwrap_or_default();
+        let mut names: Vec<&BStr> = paths.iter().map(|path| path.parts()[0].as_ref()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// The filter in normal form, as `explain` shows it.
+    pub fn to_doc(&self) -> DocBuf {
+        print::conjunction(&self.clauses().map(|(_, clause)| clause).collect::<Vec<_>>())
+    }
+
+    #[inline]
+    pub fn collation(&self) -> &Collation {
+        &self.compiled.collation
+    }
+
+    /// The top-level clauses that are still to be tested, with their positions.
+    #[inline]
+    pub fn clauses(&self) -> impl Iterator<Item = (usize, &Node)> + Clone {
+        self.compiled.clauses.iter().enumerate().filter(|&(position, _)| !self.settled.contains(position))
+    }
+
+    /// What is left to test of a document for which `settled` hold.
+    pub fn without(&self, settled: ClauseSet) -> Self {
+        Self { compiled: Arc::clone(&self.compiled), settled: ClauseSet(self.settled.0 | settled.0) }
     }
 }

@@ -1,0 +1,116 @@
+//! Reads the structure of a filter: its fields and the operators that have no path.
+
+use skink_value::{Doc, Error, FieldPath, Number, Result, Value, ValueBuf, bail, ensure};
+
+use super::{Node, operators};
+use crate::Scope;
+use crate::expression::Expression;
+
+const MAX_PATH_PARTS: usize = 199;
+
+const DB_REF_FIELDS: [&str; 3] = ["$ref", "$id", "$db"];
+
+/// Where a filter stands, which decides whether it may use the operators that need a whole document.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    Query,
+    Element,
+    Restricted,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Parser<'a> {
+    pub scope: &'a Scope,
+    pub place: Place,
+}
+
+impl Parser<'_> {
+    pub fn clauses(self, spec: &Doc) -> Result<Vec<Node>> {
+        let mut clauses = Vec::new();
+        for field in spec {
+            let node = if field.name().starts_with(b"$") && !DB_REF_FIELDS.contains(&field.keyword()) {
+                self.pathless(field.keyword(), field.value())?
+            } else {
+                let dots = field.name().iter().filter(|&&byte| byte == b'.').count();
+                ensure!(dots < MAX_PATH_PARTS, 5729100, "a path in a filter can have at most {MAX_PATH_PARTS} parts");
+                self.condition(FieldPath::new(field.name()), field.value())?
+            };
+            node.add_to(&mut clauses);
+        }
+        Ok(clauses)
+    }
+
+    /// What stands beside a path: operators, a pattern or a value.
+    pub fn condition(self, path: FieldPath, condition: Value<'_>) -> Result<Node> {
+        match condition {
+            Value::Document(spec) if starts_with_operator(spec) => self.operators(&path, spec),
+            _ => operators::pattern_or_equality(path, condition),
+        }
+    }
+
+    pub fn operators(self, path: &FieldPath, spec: &Doc) -> Result<Node> {
+        let mut clauses = Vec::new();
+        for field in spec {
+            operators::parse(self, path, field, spec)?.add_to(&mut clauses);
+        }
+        Ok(Node::all(clauses))
+    }
+
+    fn pathless(self, name: &str, operand: Value<'_>) -> Result<Node> {
+        if matches!(name, "$expr" | "$where" | "$text" | "$jsonSchema") {
+            self.check_whole_document(name)?;
+        }
+        let collation = self.scope.collation();
+        Ok(match name {
+            "$and" => {
+                let mut clauses = Vec::new();
+                self.branches(name, operand)?.into_iter().for_each(|branch| branch.add_to(&mut clauses));
+                Node::all(clauses)
+            }
+            "$or" => Node::any(self.branches(name, operand)?, collation),
+            "$nor" => Node::any(self.branches(name, operand)?, collation).negated(),
+            "$comment" => Node::ALWAYS,
+            "$alwaysTrue" | "$alwaysFalse" => {
+                let is_one = operand.as_number().and_then(Number::to_exact_i64) == Some(1);
+                ensure!(is_one, FailedToParse, "{name} takes the number 1, not {operand}");
+                if name == "$alwaysTrue" { Node::ALWAYS } else { Node::NEVER }
+            }
+            "$expr" => Node::Expr {
+                expression: Box::new(Expression::parse(operand, self.scope)?),
+                spec: ValueBuf::new(operand),
+            },
+            "$sampleRate" => match operand.as_number().map(Number::to_f64) {
+                Some(rate @ 0.0..=1.0) => Node::Sample(rate),
+                _ => bail!(BadValue, "$sampleRate takes a number from 0 to 1, not {operand}"),
+            },
+            "$jsonSchema" | "$text" | "$where" => return Err(Error::unsupported(format_args!("the {name} operator"))),
+            _ if operators::exists(name) => bail!(BadValue, "{name} needs a field: write {{field: {{{name}: ...}}}}"),
+            _ => bail!(BadValue, "unknown top level operator: {name}"),
+        })
+    }
+
+    fn check_whole_document(self, name: &str) -> Result<()> {
+        match (self.place, name) {
+            (Place::Query, _) | (Place::Element, "$jsonSchema") => Ok(()),
+            (Place::Element, _) => bail!(BadValue, "{name} applies to a whole document, so $elemMatch cannot hold it"),
+            (Place::Restricted, "$where" | "$text") => bail!(BadValue, "{name} is not allowed here"),
+            (Place::Restricted, _) => bail!(QueryFeatureNotAllowed, "{name} is not allowed here"),
+        }
+    }
+
+    fn branches(self, name: &str, operand: Value<'_>) -> Result<Vec<Node>> {
+        let Some(branches) = operand.as_array().filter(|branches| !branches.is_empty()) else {
+            bail!(BadValue, "{name} takes an array of one or more filters, not {operand}");
+        };
+        let parse = |branch: Value<'_>| match branch {
+            Value::Document(spec) => self.clauses(spec).map(Node::all),
+            _ => bail!(BadValue, "each element of {name} must be a document, and {branch} is not"),
+        };
+        branches.iter().map(parse).collect()
+    }
+}
+
+/// Whether a document is operators rather than a value. A DBRef is a value, though its names start with `$`.
+pub(super) fn starts_with_operator(spec: &Doc) -> bool {
+    spec.first().is_some_and(|first| first.name().starts_with(b"$")) && !(spec.contains("$ref") && spec.contains("$id"))
+}

@@ -1,0 +1,46 @@
+//! Filters, with no planner in the way.
+
+use skink_query::Scope;
+use skink_query::filter::{ElementFilter, Filter};
+use skink_value::key::Direction;
+use skink_value::{ArrayBuf, Result, Value};
+
+use crate::golden::{self, document};
+use crate::memory::Collection;
+
+/// `matching FILTER`: the ids of the documents that match.
+fn matching(collection: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
+    let filter = Filter::parse(document(arguments, 0), &Scope::default())?;
+    let mut records = collection.with_context(|context| context.source.scan(Direction::Ascending, None));
+    let mut matched = Vec::new();
+    while records.advance()? {
+        if filter.matches(records.document())? {
+            matched.push(records.document().to_owned());
+        }
+    }
+    Ok(golden::ids(matched.iter().map(|document| &**document)))
+}
+
+/// `position FILTER DOCUMENT`: what `$` stands for.
+fn position(_: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
+    let position =
+        Filter::parse(document(arguments, 0), &Scope::default())?.matched_position(document(arguments, 1))?;
+    Ok(position.map_or("none".to_owned(), |position| position.to_string()))
+}
+
+/// `pull CONDITION ARRAY`: the elements that stay.
+fn pull(_: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
+    let condition = ElementFilter::for_pull(arguments[0], &Scope::default())?;
+    let elements = arguments[1].as_array().expect("an array").iter();
+    Ok(elements.filter(|&element| !condition.matches(element).unwrap()).collect::<ArrayBuf>().to_string())
+}
+
+#[test]
+fn paths() {
+    golden::run("filter_paths", &[("matching", matching), ("position", position), ("pull", pull)]);
+}
+
+#[test]
+fn operators() {
+    golden::run("filter_operators", &[("matching", matching)]);
+}
