@@ -141,6 +141,14 @@ impl Filter {
         print::conjunction(&self.clauses().map(|(_, clause)| clause).collect::<Vec<_>>())
     }
 
+    /// Whether the two have the same clauses, in any order.
+    pub fn is_equivalent_to(&self, other: &Filter) -> bool {
+        let within = |part: &Filter, whole: &Filter| {
+            part.clauses().all(|(_, ours)| whole.clauses().any(|(_, theirs)| ours.is_same_as(theirs)))
+        };
+        within(self, other) && within(other, self)
+    }
+
     #[inline]
     pub fn collation(&self) -> &Collation {
         &self.compiled.collation

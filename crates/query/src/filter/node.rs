@@ -5,10 +5,10 @@
 use std::cell::Cell;
 
 use bumpalo::Bump;
-use skink_value::{Collation, Doc, FieldPath, Result, Value, ValueBuf};
+use skink_value::{Collation, Doc, FieldPath, Result, Value, ValueBuf, compare_documents};
 
 use super::set::ValueSet;
-use super::{Comparison, Test, traverse};
+use super::{Comparison, Test, print, traverse};
 use crate::expression::Expression;
 
 #[derive(Debug)]
@@ -99,6 +99,11 @@ impl Node {
             Node::Path(Predicate { path, test: Test::Compare(Comparison::Eq, value) }) => Some((path, value.get())),
             _ => None,
         }
+    }
+
+    /// Whether the two are spelled alike, once in normal form.
+    pub fn is_same_as(&self, other: &Node) -> bool {
+        compare_documents(&print::conjunction(&[self]), &print::conjunction(&[other]), Collation::simple()).is_eq()
     }
 
     pub fn is_never(&self) -> bool {

@@ -1,0 +1,108 @@
+//! The pairs that a sort holds in memory: their bytes side by side, and small entries that are what gets moved.
+//!
+//! Invariant: offsets grow in order of arrival, which is what keeps an unstable sort of the entries stable.
+
+use std::cmp::Ordering;
+
+/// The bytes of a key that its entry holds. Most comparisons need no more, and so miss no cache.
+const PREFIX: usize = 12;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    prefix: (u64, u32),
+    offset: u32,
+    key_size: u32,
+    payload_size: u32,
+}
+
+impl Entry {
+    #[inline]
+    fn key(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.offset as usize..][..self.key_size as usize]
+    }
+
+    #[inline]
+    fn payload(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.offset as usize + self.key_size as usize..][..self.payload_size as usize]
+    }
+
+    #[inline]
+    fn compare(&self, other: &Self, bytes: &[u8]) -> Ordering {
+        self.prefix.cmp(&other.prefix).then_with(|| {
+            let by_key = if self.key_size.min(other.key_size) as usize <= PREFIX {
+                self.key_size.cmp(&other.key_size)
+            } else {
+                self.key(bytes).cmp(other.key(bytes))
+            };
+            by_key.then((self.offset, self.payload_size).cmp(&(other.offset, other.payload_size)))
+        })
+    }
+}
+
+/// Holds less than 4 GiB, which its owner sees to.
+#[derive(Default)]
+pub(super) struct Buffer {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+impl Buffer {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The memory that it would use with one more pair of this size.
+    #[inline]
+    pub fn size_with(&self, pair_size: usize) -> usize {
+        self.bytes.len() + pair_size + (self.entries.len() + 1) * size_of::<Entry>()
+    }
+
+    #[inline]
+    pub fn push(&mut self, key: &[u8], payload: &[&[u8]]) {
+        let mut prefix = [0; 16];
+        let inline = key.len().min(PREFIX);
+        prefix[..inline].copy_from_slice(&key[..inline]);
+        let prefix = u128::from_be_bytes(prefix);
+        let offset = self.bytes.len();
+        self.bytes.extend_from_slice(key);
+        payload.iter().for_each(|piece| self.bytes.extend_from_slice(piece));
+        self.entries.push(Entry {
+            prefix: ((prefix >> 64) as u64, (prefix >> 32) as u32),
+            offset: offset as u32,
+            key_size: key.len() as u32,
+            payload_size: (self.bytes.len() - offset - key.len()) as u32,
+        });
+    }
+
+    pub fn sort(&mut self) {
+        self.entries.sort_unstable_by(|a, b| a.compare(b, &self.bytes));
+    }
+
+    /// Drops all but the `count` least pairs, and returns the greatest key kept. `count` is from 1 to the length.
+    pub fn keep_least(&mut self, count: usize) -> Vec<u8> {
+        let (_, greatest, _) = self.entries.select_nth_unstable_by(count - 1, |a, b| a.compare(b, &self.bytes));
+        let greatest = greatest.key(&self.bytes).to_vec();
+        self.entries.truncate(count);
+        self.entries.sort_unstable_by_key(|entry| entry.offset);
+        let mut end = 0;
+        for entry in &mut self.entries {
+            let (start, size) = (entry.offset as usize, (entry.key_size + entry.payload_size) as usize);
+            self.bytes.copy_within(start..start + size, end);
+            entry.offset = end as u32;
+            end += size;
+        }
+        self.bytes.truncate(end);
+        greatest
+    }
+
+    #[inline]
+    pub fn pair(&self, position: usize) -> (&[u8], &[u8]) {
+        let entry = self.entries[position];
+        (entry.key(&self.bytes), entry.payload(&self.bytes))
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.entries.clear();
+    }
+}

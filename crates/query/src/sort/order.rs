@@ -1,0 +1,111 @@
+//! A sort specification, and the key that it gives each row.
+//!
+//! A row sorts by the first key that it would have in an index on the same fields, so an index can stand in for a sort.
+
+use skink_value::key::{self, Direction};
+use skink_value::{
+    Code, Collation, Doc, DocBuf, Error, Field, FieldPath, MAX_MESSAGE_DEPTH, Number, Result, Value, bail, ensure,
+    error,
+};
+
+use super::operator::Sort;
+use crate::index::tuples::{self, Slot};
+use crate::index::{KeyField, MAX_KEY_FIELDS, Multikey};
+use crate::{Plan, Row, Scope};
+
+#[derive(Clone, Debug)]
+pub struct SortOrder {
+    fields: Vec<KeyField>,
+    collation: Collation,
+}
+
+impl SortOrder {
+    /// `spec` has at least one field.
+    pub fn parse(spec: &Doc, scope: &Scope) -> Result<Self> {
+        ensure!(spec.iter().nth(MAX_KEY_FIELDS).is_none(), 13103, "a sort can have at most {MAX_KEY_FIELDS} fields");
+        let fields =
+            spec.iter().map(|field| Ok(KeyField { direction: direction(field)?, path: strict_path(field.name())? }));
+        Ok(Self { fields: fields.collect::<Result<_>>()?, collation: scope.collation().clone() })
+    }
+
+    pub fn fields(&self) -> &[KeyField] {
+        &self.fields
+    }
+
+    pub fn to_doc(&self) -> DocBuf {
+        DocBuf::build(|spec| {
+            for field in &self.fields {
+                spec.push(field.path.dotted(), if field.direction == Direction::Ascending { 1 } else { -1 });
+            }
+        })
+    }
+
+    /// Appends bytes that order as the row does.
+    pub fn key(&self, row: Row<'_>, key: &mut Vec<u8>) -> Result<()> {
+        let start = key.len();
+        let mut keep_least = |tuple: &[Slot<'_>]| {
+            let least_end = key.len();
+            for (slot, field) in tuple.iter().zip(&self.fields) {
+                key::encode(slot.value.unwrap_or(Value::Null), field.direction, &self.collation, key);
+            }
+            if least_end > start {
+                let loser =
+                    if key[least_end..] < key[start..least_end] { start..least_end } else { least_end..key.len() };
+                key.drain(loser);
+            }
+            Ok(())
+        };
+        tuples::for_each(&self.fields, row.document, &mut Multikey::default(), &mut keep_least).map_err(|error| {
+            if error.code() == Code::CannotIndexParallelArrays {
+                error!(BadValue, "cannot sort by {}: two of its fields are arrays in one document", self.to_doc())
+            } else {
+                error
+            }
+        })
+    }
+
+    /// The operator that sorts `input` and keeps its first `limit` rows.
+    pub fn plan(self, input: Plan, limit: Option<u64>, allow_disk_use: bool) -> Plan {
+        Box::new(Sort::new(self, input, limit, allow_disk_use))
+    }
+}
+
+fn direction(field: Field<'_>) -> Result<Direction> {
+    let (name, value) = (field.name(), field.value());
+    match (value, value.as_number().map(Number::truncate_to_i64)) {
+        (_, Some(Some(1))) => Ok(Direction::Ascending),
+        (_, Some(Some(-1))) => Ok(Direction::Descending),
+        (_, Some(_)) => bail!(15975, "cannot sort '{name}' by {value}: use 1 or -1"),
+        (Value::Document(spec), _) => Err(refuse_metadata(spec)),
+        _ => bail!(15974, "cannot sort '{name}' by {value}: use the number 1 or -1"),
+    }
+}
+
+fn refuse_metadata(spec: &Doc) -> Error {
+    let Some(meta) = spec.first().filter(|first| first.is_named(b"$meta")) else {
+        return error!(17312, "the only expression that a sort takes is $meta, not {spec}");
+    };
+    match meta.value().as_str() {
+        _ if spec.iter().nth(1).is_some() => error!(FailedToParse, "$meta must stand alone in {spec}"),
+        Some(name @ ("textScore" | "geoNearDistance")) => error!(40218, "nothing in this query gives a {name}"),
+        Some(name @ ("randVal" | "searchScore" | "vectorSearchScore")) => {
+            Error::unsupported(format_args!("sorting by {{$meta: \"{name}\"}}"))
+        }
+        _ => error!(31138, "cannot sort by {spec}"),
+    }
+}
+
+/// A path with no empty part and no operator, as `sort` and `distinct` need.
+pub(crate) fn strict_path(dotted: &[u8]) -> Result<FieldPath> {
+    ensure!(!dotted.is_empty(), 40352, "a field path cannot be empty");
+    let dots = dotted.iter().filter(|&&byte| byte == b'.').count();
+    ensure!(dots < MAX_MESSAGE_DEPTH, Overflow, "a field path can have at most {MAX_MESSAGE_DEPTH} parts");
+    let path = FieldPath::new(dotted);
+    ensure!(!dotted.ends_with(b"."), 40353, "the field path '{path}' ends with a dot");
+    for part in path.parts() {
+        ensure!(!part.is_empty(), 15998, "the field path '{path}' has an empty part");
+        let is_reserved = matches!(part.as_slice(), b"$ref" | b"$id" | b"$db" | b"$recordId");
+        ensure!(part[0] != b'$' || is_reserved, 16410, "a part of the field path '{path}' starts with $");
+    }
+    Ok(path)
+}
