@@ -3,7 +3,7 @@
 use skink_value::{Number, Result, Value, ValueBuf, bail, error};
 
 #[derive(Debug)]
-pub struct BitTest {
+pub(crate) struct BitTest {
     /// Whether every named bit must be as `set` says, or only one.
     all: bool,
     set: bool,

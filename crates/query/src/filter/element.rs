@@ -9,7 +9,7 @@ use crate::Scope;
 
 /// The operand of `$elemMatch`.
 #[derive(Debug)]
-pub enum ElementTest {
+pub(crate) enum ElementTest {
     /// Operators on the element itself. Their paths mean nothing.
     Value(Node),
     /// A filter on an element that is a document, or an array read as one.

@@ -19,10 +19,11 @@ use std::sync::Arc;
 use skink_value::{BStr, Collation, Doc, DocBuf, FieldPath, Result, Value};
 
 pub use element::ElementFilter;
+pub(crate) use element::ElementTest;
 use node::Subject;
-pub use node::{Node, Predicate};
+pub(crate) use node::{Node, Predicate};
 use parse::{Parser, Place};
-pub use test::{Comparison, Test};
+pub(crate) use test::{Comparison, Test};
 
 use crate::Scope;
 
@@ -43,7 +44,7 @@ struct Compiled {
 
 /// Some of a filter's top-level clauses, by position. Only the first 64 can be members.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ClauseSet(u64);
+pub(crate) struct ClauseSet(u64);
 
 impl ClauseSet {
     pub fn insert(&mut self, position: usize) {
@@ -156,12 +157,12 @@ impl Filter {
 
     /// The top-level clauses that are still to be tested, with their positions.
     #[inline]
-    pub fn clauses(&self) -> impl Iterator<Item = (usize, &Node)> + Clone {
+    pub(crate) fn clauses(&self) -> impl Iterator<Item = (usize, &Node)> + Clone {
         self.compiled.clauses.iter().enumerate().filter(|&(position, _)| !self.settled.contains(position))
     }
 
     /// What is left to test of a document for which `settled` hold.
-    pub fn without(&self, settled: ClauseSet) -> Self {
+    pub(crate) fn without(&self, settled: ClauseSet) -> Self {
         Self { compiled: Arc::clone(&self.compiled), settled: ClauseSet(self.settled.0 | settled.0) }
     }
 }

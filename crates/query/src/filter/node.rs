@@ -12,7 +12,7 @@ use super::{Comparison, Test, print, traverse};
 use crate::expression::Expression;
 
 #[derive(Debug)]
-pub enum Node {
+pub(crate) enum Node {
     /// True when empty.
     And(Vec<Node>),
     /// False when empty.
@@ -29,7 +29,7 @@ pub enum Node {
 
 /// Holds if any value at the path passes the test.
 #[derive(Debug)]
-pub struct Predicate {
+pub(crate) struct Predicate {
     pub path: FieldPath,
     pub test: Test,
 }

@@ -41,13 +41,15 @@ fn is_match(regex: &Regex, text: &[u8]) -> Result<bool> {
 
 /// The operand of `$regex`.
 #[derive(Debug)]
-pub struct Pattern {
+pub(crate) struct Pattern {
     regex: Regex,
     options: BString,
+    pub prefix: Prefix,
 }
 
 /// What every string that a pattern matches starts with.
-pub struct Prefix {
+#[derive(Debug)]
+pub(crate) struct Prefix {
     pub text: Vec<u8>,
     /// Whether every string that starts so matches.
     pub is_sufficient: bool,
@@ -56,7 +58,8 @@ pub struct Prefix {
 impl Pattern {
     pub(super) fn new(pattern: &[u8], options: &[u8]) -> Result<Self> {
         ensure!(!pattern.contains(&0), BadValue, "a regular expression cannot contain a NUL byte");
-        Ok(Self { regex: compile(pattern, options, Code(51091))?, options: options.into() })
+        let regex = compile(pattern, options, Code(51091))?;
+        Ok(Self { prefix: Prefix::of(regex.as_str(), options), regex, options: options.into() })
     }
 
     /// The pattern as a stored value, which it also matches.
@@ -66,16 +69,20 @@ impl Pattern {
 
     pub(super) fn matches(&self, value: Value<'_>) -> Result<bool> {
         match value {
+            Value::String(text) | Value::Symbol(text) if self.prefix.is_sufficient => {
+                Ok(text.starts_with(&self.prefix.text))
+            }
             Value::String(text) | Value::Symbol(text) => is_match(&self.regex, text),
             Value::Regex { pattern, options } => Ok(pattern == self.regex.as_str() && options == self.options),
             _ => Ok(false),
         }
     }
+}
 
+impl Prefix {
     /// The literal text after a leading anchor. It stops at the first thing whose meaning is in any doubt.
-    pub fn prefix(&self) -> Prefix {
-        let pattern = self.regex.as_str();
-        let has = |option| self.options.contains(&option);
+    fn of(pattern: &str, options: &[u8]) -> Self {
+        let has = |option| options.contains(&option);
         let anchored = pattern.strip_prefix("\\A").or_else(|| pattern.strip_prefix('^').filter(|_| !has(b'm')));
         let Some(mut rest) = anchored.filter(|rest| !has(b'i') && !has(b'x') && !rest.contains('|')) else {
             return Prefix { text: Vec::new(), is_sufficient: false };

@@ -6,7 +6,7 @@ use super::regex::Pattern;
 use super::{Comparison, Node, Predicate, Test};
 
 #[derive(Debug)]
-pub struct ValueSet {
+pub(crate) struct ValueSet {
     /// Ascending, with no two equal.
     pub values: Vec<ValueBuf>,
     pub patterns: Vec<Pattern>,

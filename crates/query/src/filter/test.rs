@@ -10,7 +10,7 @@ use super::regex::Pattern;
 use super::set::ValueSet;
 
 #[derive(Debug)]
-pub enum Test {
+pub(crate) enum Test {
     Compare(Comparison, ValueBuf),
     In(ValueSet),
     Exists,
@@ -27,7 +27,7 @@ pub enum Test {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Comparison {
+pub(crate) enum Comparison {
     Lte,
     Lt,
     Eq,

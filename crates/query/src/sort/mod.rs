@@ -7,4 +7,5 @@ mod runs;
 mod sorter;
 
 pub use order::SortOrder;
+pub(crate) use order::strict_path;
 pub use sorter::{Sorted, Sorter};

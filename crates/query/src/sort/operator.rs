@@ -3,6 +3,7 @@
 use skink_value::{Doc, Result, doc};
 
 use super::{SortOrder, Sorted, Sorter};
+use crate::plan::counter;
 use crate::{Context, Description, Metadata, Operator, Plan, RecordId, Row};
 
 pub(super) struct Sort {
@@ -63,7 +64,7 @@ impl Operator for Sort {
         let input = self.input.describe();
         let mut details = doc! { "sortPattern": self.order.to_doc() };
         if let Some(limit) = self.limit {
-            details.push("limitAmount", skink_value::Number::narrowest(limit.try_into().unwrap_or(i64::MAX)));
+            details.push("limitAmount", counter(limit));
         }
         if let Some(sorted) = &self.sorted {
             details.push("usedDisk", sorted.used_disk());

@@ -1,0 +1,140 @@
+//! The keys of an index that a scan must visit.
+//!
+//! Leading fields that hold points multiply out into ranges, together with the field after them. Intervals on later
+//! fields are checked key by key, and a key that fails says where the next one that might pass is.
+
+mod constraints;
+mod intervals;
+mod predicate;
+mod print;
+
+use std::ops::Range;
+
+use skink_value::key::{Direction, KeyReader};
+use skink_value::{Result, error};
+
+pub(super) use constraints::Constraints;
+use intervals::{Interval, Intervals, successor};
+pub(super) use predicate::{Arrays, Translator};
+
+use crate::KeyRange;
+use crate::index::IndexSpec;
+
+/// The most ranges that fields multiply into, and the most key bytes that they repeat in doing so. Past either,
+/// checking each key does the same job in no memory.
+const MAX_RANGES: usize = 4096;
+const MAX_REPEATED_BYTES: usize = 1024 * 1024;
+
+#[derive(Clone, Debug)]
+pub(super) struct Bounds {
+    /// Ascending, disjoint and none empty.
+    pub ranges: Vec<KeyRange>,
+    /// In stored keys, so inverted for a descending field.
+    fields: Vec<Option<Intervals>>,
+    /// The fields to check in each key that the ranges hold.
+    checked: Range<usize>,
+    /// Whether each range is one whole key, which is its start.
+    pub are_whole_keys: bool,
+}
+
+/// A key that is outside the bounds.
+pub(super) struct Miss<'k> {
+    /// Its parts before the one that failed.
+    leading: &'k [u8],
+    field: usize,
+    intervals_before: usize,
+}
+
+impl Bounds {
+    pub fn new(spec: &IndexSpec, mut fields: Vec<Option<Intervals>>) -> Self {
+        for (intervals, field) in fields.iter_mut().zip(spec.fields()) {
+            if let (Some(intervals), Direction::Descending) = (intervals, field.direction) {
+                intervals.invert();
+            }
+        }
+        let mut ranges = vec![KeyRange { start: Vec::new(), end: successor(Vec::new()) }];
+        let (mut ranged, mut are_points) = (0, true);
+        while are_points && let Some(Some(intervals)) = fields.get(ranged) {
+            let repeated = ranges.iter().map(|range| range.start.len()).sum::<usize>() * intervals.len();
+            let multiplies = ranges.len() > 1 && intervals.len() > 1;
+            if (multiplies && ranges.len() * intervals.len() > MAX_RANGES) || repeated > MAX_REPEATED_BYTES {
+                break;
+            }
+            let within = |leading: &[u8], Interval { start, end, .. }: &Interval| {
+                Some(KeyRange { start: start.position(leading), end: end.position(leading) })
+                    .filter(|range| range.start < range.end)
+            };
+            ranges = (ranges.iter())
+                .flat_map(|range| intervals.iter().filter_map(|interval| within(&range.start, interval)))
+                .collect();
+            (ranged, are_points) = (ranged + 1, intervals.are_points());
+        }
+        if fields.iter().flatten().any(|intervals| intervals.is_empty()) {
+            ranges.clear();
+        }
+        let constrained = fields.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        Self { ranges, checked: ranged..constrained, are_whole_keys: are_points && ranged == fields.len(), fields }
+    }
+
+    /// The range that `min` and `max` give.
+    pub fn between(spec: &IndexSpec, range: KeyRange) -> Self {
+        Self { ranges: vec![range], fields: vec![None; spec.fields().len()], checked: 0..0, are_whole_keys: false }
+    }
+
+    pub fn constrains(&self, field: usize) -> bool {
+        self.fields[field].is_some()
+    }
+
+    pub fn pins(&self, field: usize) -> bool {
+        self.fields[field].as_ref().is_some_and(Intervals::is_one_point)
+    }
+
+    pub fn covers_whole_index(&self) -> bool {
+        matches!(&self.ranges[..], [only] if only.start.is_empty() && only.end == [0xFF])
+    }
+
+    /// How many fields turn away keys that the ranges hold.
+    pub fn checked_fields(&self) -> usize {
+        self.checked.clone().filter(|&field| self.constrains(field)).count()
+    }
+
+    /// Tests a key that lies in one of the ranges.
+    #[inline]
+    pub fn check<'k>(&self, spec: &IndexSpec, key: &'k [u8]) -> Result<Option<Miss<'k>>> {
+        if self.checked.is_empty() {
+            return Ok(None);
+        }
+        let (mut parts, mut offset) = (KeyReader::new(key, &[]), 0);
+        for (field, intervals) in self.fields[..self.checked.end].iter().enumerate() {
+            let part = parts.skip(spec.fields()[field].direction).ok_or_else(|| malformed_key(spec))?;
+            if let Some(intervals) = intervals.as_ref().filter(|_| field >= self.checked.start)
+                && let Err(intervals_before) = intervals.locate(part)
+            {
+                return Ok(Some(Miss { leading: &key[..offset], field, intervals_before }));
+            }
+            offset += part.len();
+        }
+        Ok(None)
+    }
+
+    /// The position at which a scan in `direction` can carry on without passing over a key in the bounds.
+    pub fn position_past(&self, miss: &Miss<'_>, direction: Direction) -> Vec<u8> {
+        let intervals = self.fields[miss.field].as_deref().unwrap_or_default();
+        let (before, after) = intervals.split_at(miss.intervals_before);
+        let whole = Interval::everything();
+        let cut = match direction {
+            Direction::Ascending => after.first().map_or(&whole.end, |next| &next.start),
+            Direction::Descending => before.last().map_or(&whole.start, |next| &next.end),
+        };
+        cut.position(miss.leading)
+    }
+
+    pub fn contains(&self, spec: &IndexSpec, key: &[u8]) -> Result<bool> {
+        let range = self.ranges.get(self.ranges.partition_point(|range| *range.end <= *key));
+        Ok(range.is_some_and(|range| *range.start <= *key) && self.check(spec, key)?.is_none())
+    }
+}
+
+pub(super) fn malformed_key(spec: &IndexSpec) -> skink_value::Error {
+    error!(DataCorruptionDetected, "the index {} holds a malformed key", spec.name())
+}

@@ -1,0 +1,120 @@
+//! The ways to reach a selection's documents.
+
+use std::cell::OnceCell;
+
+use skink_value::Collation;
+use skink_value::key::Direction;
+
+use super::Selection;
+use super::bounds::{Bounds, Constraints};
+use super::rules::{cover, order, partial};
+use crate::Source;
+use crate::filter::{ClauseSet, Filter, Node};
+use crate::index::Index;
+
+/// Part of one index.
+pub(super) struct IndexAccess<'a> {
+    pub index: &'a Index,
+    pub bounds: Bounds,
+    /// The clauses that need no testing afterwards.
+    pub settled: ClauseSet,
+    /// Filled in only if a choice depends on it.
+    pub estimated_keys: OnceCell<u64>,
+}
+
+impl<'a> IndexAccess<'a> {
+    pub fn new(index: &'a Index, bounds: Bounds) -> Self {
+        Self { index, bounds, settled: ClauseSet::default(), estimated_keys: OnceCell::new() }
+    }
+
+    fn within(index: &'a Index, constraints: Constraints) -> Self {
+        Self { settled: constraints.settled, ..Self::new(index, Bounds::new(&index.spec, constraints.fields)) }
+    }
+
+    pub fn whole(index: &'a Index) -> Self {
+        Self::within(index, Constraints::none(index))
+    }
+
+    /// `None` if the clauses say nothing of the index, or if it may lack a document that they match.
+    pub fn for_clauses<'n>(
+        index: &'a Index,
+        collation: &Collation,
+        clauses: impl Iterator<Item = (usize, &'n Node)> + Clone,
+    ) -> Option<Self> {
+        if collation != index.spec.collation() {
+            return None;
+        }
+        let constraints = Constraints::find(index, clauses.clone());
+        if let Some(filter) = index.spec.partial_filter() {
+            let known: Vec<_> = clauses.map(|(_, clause)| clause).collect();
+            let constraints = constraints.unwrap_or_else(|| Constraints::none(index));
+            return partial::is_implied(filter, &known).then(|| Self::within(index, constraints));
+        }
+        let constraints = constraints.filter(|constraints| !index.spec.is_sparse() || constraints.suit_sparse_index)?;
+        Some(Self::within(index, constraints))
+    }
+
+    pub fn usable<'n>(
+        source: &'a dyn Source,
+        collation: &Collation,
+        clauses: impl Iterator<Item = (usize, &'n Node)> + Clone,
+    ) -> impl Iterator<Item = Self> {
+        visible_indexes(source).filter_map(move |index| Self::for_clauses(index, collation, clauses.clone()))
+    }
+
+    /// Whether it is likely to lead to fewer documents than the collection has.
+    pub fn narrows_the_search(&self) -> bool {
+        !self.bounds.covers_whole_index() || !holds_every_document(self.index)
+    }
+
+    /// Whether each range holds one entry at most.
+    pub fn is_lookup(&self) -> bool {
+        self.index.spec.is_unique() && self.bounds.are_whole_keys
+    }
+}
+
+pub(super) fn visible_indexes(source: &dyn Source) -> impl Iterator<Item = &Index> {
+    source.indexes().iter().filter(|index| !index.spec.is_hidden())
+}
+
+pub(super) fn holds_every_document(index: &Index) -> bool {
+    !index.spec.is_sparse() && index.spec.partial_filter().is_none()
+}
+
+pub(super) enum Access<'a> {
+    Collection(Direction),
+    Index {
+        scan: IndexAccess<'a>,
+        direction: Direction,
+        /// The fields whose values stand in for the document, if they are enough.
+        covering: Option<Vec<usize>>,
+    },
+    Union(Vec<IndexAccess<'a>>),
+}
+
+pub(super) struct Candidate<'a> {
+    pub access: Access<'a>,
+    /// What is left to test.
+    pub residual: Filter,
+    pub needs_sort: bool,
+}
+
+impl<'a> Candidate<'a> {
+    /// For a way that settles no clause and gives no order.
+    pub fn plain(access: Access<'a>, selection: &Selection<'_>) -> Self {
+        Self { access, residual: selection.filter.clone(), needs_sort: selection.sort.is_some() }
+    }
+
+    pub fn index(scan: IndexAccess<'a>, selection: &Selection<'_>) -> Self {
+        let residual = selection.filter.without(scan.settled);
+        let sort = selection.sort.as_ref().map_or(&[][..], |sort| sort.fields());
+        let orders_alike = sort.is_empty() || selection.filter.collation() == scan.index.spec.collation();
+        let direction = order::direction(scan.index, &scan.bounds, sort).filter(|_| orders_alike);
+        let covering = selection.paths_read.as_ref().and_then(|read| {
+            let sorted = sort.iter().filter(|_| direction.is_none()).map(|field| &field.path);
+            cover::fields(scan.index, read.iter().chain(residual.paths_read()?).chain(sorted))
+        });
+        let access = Access::Index { scan, direction: direction.unwrap_or_default(), covering };
+        Self { access, residual, needs_sort: direction.is_none() }
+    }
+}

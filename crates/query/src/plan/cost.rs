@@ -1,0 +1,114 @@
+//! Chooses among candidates by the work that each would do for this execution's values.
+//!
+//! Costs are in units of one document read by a collection scan. The sizes of key ranges come from the indexes
+//! themselves, so skewed data needs no statistics. How much a test lets through is a guess.
+
+use skink_value::key::Direction;
+
+use super::Selection;
+use super::candidate::{Access, Candidate, IndexAccess};
+use crate::Source;
+
+const READ_KEY: f64 = 0.5;
+const FETCH: f64 = 3.0;
+const OPEN_RANGE: f64 = 8.0;
+const SORT_ROW: f64 = 4.0;
+/// A sort with a limit turns most rows away after making their keys.
+const REJECT_ROW: f64 = 0.5;
+
+const PASS_FILTER: f64 = 0.1;
+const PASS_KEY_CHECK: f64 = 0.3;
+
+/// Below this many documents no plan is slow, and using the index, as people expect, needs no estimate.
+const LARGE_COLLECTION: u64 = 1000;
+
+const MAX_RANGES_ESTIMATED: usize = 8;
+
+/// Picks one of `candidates`, which all use indexes, or a collection scan.
+pub(super) fn choose<'a>(
+    mut candidates: Vec<Candidate<'a>>,
+    selection: &Selection<'_>,
+    source: &dyn Source,
+) -> Candidate<'a> {
+    let scan = || Candidate::plain(Access::Collection(Direction::Ascending), selection);
+    let wanted = selection.rows_wanted().map_or(f64::INFINITY, |rows| rows as f64);
+    let documents = source.document_count();
+    let beats_scan = |candidate: &Candidate<'_>| {
+        let stops_early = !candidate.needs_sort && candidate.residual.is_empty();
+        stops_early && (wanted * (READ_KEY + FETCH) < documents as f64 || is_covered(candidate))
+    };
+    if documents >= LARGE_COLLECTION && !candidates.is_empty() && !candidates.iter().any(beats_scan) {
+        candidates.push(scan());
+    }
+    if candidates.len() <= 1 {
+        return candidates.pop().unwrap_or_else(scan);
+    }
+    let works: Vec<_> = candidates.iter().map(|candidate| Work::of(candidate, source)).collect();
+    let matching = matching_rows(&candidates, &works);
+    let costs = candidates.iter().zip(&works).map(|(candidate, work)| {
+        if candidate.needs_sort {
+            work.cost + matching * REJECT_ROW + matching.min(wanted) * SORT_ROW
+        } else {
+            work.cost * (wanted / matching.max(1.0)).min(1.0)
+        }
+    });
+    let cheapest = costs.enumerate().min_by(|(_, a), (_, b)| a.total_cmp(b)).map_or(0, |(position, _)| position);
+    candidates.swap_remove(cheapest)
+}
+
+pub(super) fn fewest_keys<'a>(mut scans: Vec<IndexAccess<'a>>, source: &dyn Source) -> Option<IndexAccess<'a>> {
+    if scans.len() <= 1 { scans.pop() } else { scans.into_iter().min_by_key(|scan| keys(scan, source)) }
+}
+
+/// The best guess is that of a candidate with nothing left to test, and otherwise that of the narrowest.
+fn matching_rows(candidates: &[Candidate<'_>], works: &[Work]) -> f64 {
+    let complete = candidates.iter().zip(works).filter(|(candidate, _)| candidate.residual.is_empty());
+    let narrowest = || works.iter().map(|work| work.rows).fold(f64::INFINITY, f64::min) * PASS_FILTER;
+    complete.map(|(_, work)| work.rows).reduce(f64::min).unwrap_or_else(narrowest)
+}
+
+fn is_covered(candidate: &Candidate<'_>) -> bool {
+    matches!(candidate.access, Access::Index { covering: Some(_), .. })
+}
+
+/// What it takes to run an access to its end.
+#[derive(Default)]
+struct Work {
+    cost: f64,
+    /// Before the residual filter.
+    rows: f64,
+}
+
+impl Work {
+    fn of(candidate: &Candidate<'_>, source: &dyn Source) -> Self {
+        let scans = match &candidate.access {
+            Access::Collection(_) => {
+                let documents = source.document_count() as f64;
+                return Self { cost: documents, rows: documents };
+            }
+            Access::Index { scan, .. } => std::slice::from_ref(scan),
+            Access::Union(scans) => scans,
+        };
+        let per_row = if is_covered(candidate) { 0.0 } else { FETCH };
+        scans.iter().fold(Self::default(), |total, scan| {
+            let keys = keys(scan, source) as f64;
+            let rows = keys * PASS_KEY_CHECK.powi(scan.bounds.checked_fields() as i32);
+            let cost = scan.bounds.ranges.len() as f64 * OPEN_RANGE + keys * READ_KEY + rows * per_row;
+            Self { cost: total.cost + cost, rows: total.rows + rows }
+        })
+    }
+}
+
+/// Of many ranges, an even sample is measured.
+fn keys(scan: &IndexAccess<'_>, source: &dyn Source) -> u64 {
+    *scan.estimated_keys.get_or_init(|| {
+        let ranges = &scan.bounds.ranges;
+        if scan.is_lookup() || ranges.is_empty() {
+            return ranges.len() as u64;
+        }
+        let sample = ranges.iter().step_by(ranges.len().div_ceil(MAX_RANGES_ESTIMATED));
+        let measured = sample.len() as u64;
+        let total: u64 = sample.map(|range| source.estimate(scan.index, range)).sum();
+        total.saturating_mul(ranges.len() as u64) / measured
+    })
+}

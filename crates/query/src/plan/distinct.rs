@@ -1,0 +1,87 @@
+//! The plan of a `distinct` command.
+
+use std::collections::BTreeMap;
+
+use skink_value::key::{self, Direction};
+use skink_value::{
+    ArrayBuf, BString, Collation, Doc, FieldPath, MAX_DOCUMENT_SIZE, Result, Value, ValueBuf, array_index, ensure,
+};
+
+use super::Selection;
+use crate::filter::Filter;
+use crate::sort::strict_path;
+use crate::{Context, Plan, Scope};
+
+/// Left in a reply for what is not the values.
+const REPLY_OVERHEAD: usize = 4096;
+
+/// A `distinct` command.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Distinct<'a> {
+    pub key: &'a str,
+    pub filter: &'a Doc,
+    pub hint: Option<Value<'a>>,
+}
+
+impl Distinct<'_> {
+    /// The values in ascending order.
+    pub fn run(&self, scope: &Scope, context: &Context<'_>) -> Result<ArrayBuf> {
+        let (path, mut plan) = (self.path()?, self.plan(scope, context)?);
+        let mut values = Values { by_key: BTreeMap::new(), key: Vec::new(), size: 0, collation: scope.collation() };
+        while plan.advance(context)? {
+            values.add_at(Value::Document(plan.row().document), path.parts())?;
+        }
+        Ok(values.by_key.values().collect())
+    }
+
+    /// The plan for the documents that hold the values, which is what `explain` shows.
+    pub fn plan(&self, scope: &Scope, context: &Context<'_>) -> Result<Plan> {
+        let paths_read = Some(vec![self.path()?]);
+        Selection { hint: self.hint, paths_read, ..Selection::new(Filter::parse(self.filter, scope)?) }.plan(context)
+    }
+
+    fn path(&self) -> Result<FieldPath> {
+        ensure!(!self.key.contains('\0'), 31032, "the key of distinct cannot contain a NUL byte");
+        strict_path(self.key.as_bytes())
+    }
+}
+
+struct Values<'a> {
+    by_key: BTreeMap<Vec<u8>, ValueBuf>,
+    key: Vec<u8>,
+    /// As an array.
+    size: usize,
+    collation: &'a Collation,
+}
+
+impl Values<'_> {
+    /// Unlike in a filter, a number selects a position in an array and nothing else, and that element is expanded.
+    fn add_at(&mut self, value: Value<'_>, parts: &[BString]) -> Result<()> {
+        let (next, rest) = match (value, parts) {
+            (Value::Array(array), []) => return array.iter().try_for_each(|element| self.add(element)),
+            (_, []) => return self.add(value),
+            (Value::Document(document), [part, rest @ ..]) => (document.get(part), rest),
+            (Value::Array(array), [part, rest @ ..]) if let Some(at) = array_index(part) => (array.get(at), rest),
+            (Value::Array(array), _) => {
+                let mut documents = array.iter().filter(|element| matches!(element, Value::Document(_)));
+                return documents.try_for_each(|element| self.add_at(element, parts));
+            }
+            _ => return Ok(()),
+        };
+        next.map_or(Ok(()), |next| self.add_at(next, rest))
+    }
+
+    fn add(&mut self, value: Value<'_>) -> Result<()> {
+        self.key.clear();
+        key::encode(value, Direction::Ascending, self.collation, &mut self.key);
+        if !self.by_key.contains_key(&self.key) {
+            let value = ValueBuf::new(value);
+            let digits = self.by_key.len().checked_ilog10().unwrap_or(0) as usize + 1;
+            self.size += 2 + digits + value.payload().len();
+            let fits = self.size + REPLY_OVERHEAD <= MAX_DOCUMENT_SIZE;
+            ensure!(fits, 17217, "the distinct values do not fit in a reply of {MAX_DOCUMENT_SIZE} bytes: use $group");
+            self.by_key.insert(self.key.clone(), value);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! The stages that a selection is built from.
+//!
+//! Invariant: between batches a stage holds keys and no snapshot. It then returns nothing twice and misses nothing,
+//! except documents that were written in between.
+
+mod collection_scan;
+mod covered;
+mod fetch;
+mod index_scan;
+mod nothing;
+mod return_key;
+mod rewrite;
+mod seen;
+mod union;
+mod window;
+
+use skink_value::key::Direction;
+use skink_value::{DocBuf, doc};
+
+pub(super) use collection_scan::CollectionScan;
+pub(super) use covered::Covered;
+pub(super) use fetch::Fetch;
+pub(super) use index_scan::IndexScan;
+pub(super) use nothing::Nothing;
+pub(super) use return_key::ReturnKey;
+pub(super) use rewrite::{ShowRecordId, rewrite};
+pub(super) use union::Union;
+pub(crate) use window::{limit, skip};
+
+use crate::filter::Filter;
+use crate::{Metadata, RecordId, Row};
+
+fn record_row(document: &[u8], id: RecordId) -> Row<'_> {
+    Row { document: skink_value::Doc::from_trusted(document), metadata: Metadata { record_id: Some(id) } }
+}
+
+fn filter_details(filter: &Filter) -> DocBuf {
+    if filter.is_empty() {
+        DocBuf::new()
+    } else {
+        doc! { "filter": filter.to_doc() }
+    }
+}
+
+fn direction_name(direction: Direction) -> &'static str {
+    if direction == Direction::Ascending { "forward" } else { "backward" }
+}

@@ -1,0 +1,27 @@
+//! Answers from an index's keys, without reading documents.
+
+use skink_value::FieldPath;
+
+use crate::index::Index;
+
+/// The fields of the index, in order, whose values hold everything at `paths`.
+pub(in crate::plan) fn fields<'a>(index: &Index, paths: impl Iterator<Item = &'a FieldPath>) -> Option<Vec<usize>> {
+    let fields = index.spec.fields();
+    let mut needed = Vec::new();
+    for path in paths {
+        let field = fields.iter().position(|field| field.path.is_prefix_of(path))?;
+        if index.multikey.in_field(field) || !index.spec.collation().is_simple() {
+            return None;
+        }
+        if !needed.contains(&field) {
+            // The keys do not say in which order a nested document had two fields.
+            let top = |field: usize| &fields[field].path.parts()[0];
+            if needed.iter().any(|&other| top(other) == top(field)) {
+                return None;
+            }
+            needed.push(field);
+        }
+    }
+    needed.sort_unstable();
+    Some(needed)
+}

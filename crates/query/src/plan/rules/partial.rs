@@ -1,0 +1,37 @@
+//! Uses a partial index only when it is certain to hold every document that the query matches.
+
+use skink_value::Collation;
+
+use crate::filter::{Filter, Node, Predicate, Test};
+use crate::plan::bounds::{Arrays, Translator};
+
+/// Whether a document for which all of `known` hold must match `partial`. False may mean "cannot tell".
+pub(in crate::plan) fn is_implied(partial: &Filter, known: &[&Node]) -> bool {
+    partial.clauses().all(|(_, clause)| follows(clause, known, partial.collation()))
+}
+
+fn follows(goal: &Node, known: &[&Node], collation: &Collation) -> bool {
+    match goal {
+        Node::And(goals) => goals.iter().all(|goal| follows(goal, known, collation)),
+        Node::Or(goals) if goals.iter().any(|goal| follows(goal, known, collation)) => true,
+        _ => known.iter().any(|fact| match (fact, goal) {
+            (Node::Or(branches), _) => {
+                branches.iter().all(|branch| follows(goal, &Vec::from_iter(branch.conjuncts()), collation))
+            }
+            (Node::Path(given), Node::Path(wanted)) if given.path == wanted.path => {
+                is_narrower(given, wanted, collation) || fact.is_same_as(goal)
+            }
+            _ => false,
+        }),
+    }
+}
+
+/// Whether every value that passes one test passes the other.
+fn is_narrower(given: &Predicate, wanted: &Predicate, collation: &Collation) -> bool {
+    if matches!(wanted.test, Test::Exists) {
+        return matches!(given.test.passes(None, collation), Ok(false));
+    }
+    let translator = Translator { arrays: Arrays::None, collation };
+    let allowed = translator.test(&given.test).zip(translator.test(&wanted.test));
+    allowed.is_some_and(|(given, wanted)| wanted.is_exact && given.intervals.is_subset_of(&wanted.intervals))
+}

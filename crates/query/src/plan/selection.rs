@@ -1,0 +1,118 @@
+//! From what a command wants to the operators that produce it.
+
+use skink_value::key::Direction;
+use skink_value::{FieldPath, Result, Value, ensure};
+
+use super::bounds::Bounds;
+use super::candidate::{Access, Candidate, IndexAccess, holds_every_document, visible_indexes};
+use super::hint::{self, Hint, KeyLimits};
+use super::operators::{self, CollectionScan, Covered, Fetch, IndexScan, Nothing, Union};
+use super::{cost, rules};
+use crate::filter::Filter;
+use crate::sort::SortOrder;
+use crate::{Context, Plan};
+
+/// The documents that a command wants from its collection. Every kind of command lowers to one of these.
+#[derive(Clone, Debug)]
+pub struct Selection<'a> {
+    pub filter: Filter,
+    pub sort: Option<SortOrder>,
+    pub skip: u64,
+    pub limit: Option<u64>,
+    /// An index's name or key pattern, or `{$natural: ±1}`.
+    pub hint: Option<Value<'a>>,
+    /// The only paths that the caller reads, unless it needs whole documents.
+    pub paths_read: Option<Vec<FieldPath>>,
+    pub allow_disk_use: bool,
+}
+
+impl Selection<'_> {
+    /// Whole documents, in any order.
+    pub fn new(filter: Filter) -> Self {
+        Self { filter, sort: None, skip: 0, limit: None, hint: None, paths_read: None, allow_disk_use: true }
+    }
+
+    /// Every row of the plan has its record id.
+    pub fn plan(self, context: &Context<'_>) -> Result<Plan> {
+        let candidate = self.choose(KeyLimits::default(), context)?;
+        Ok(self.build(candidate, context))
+    }
+
+    /// Counting those that are skipped.
+    pub(super) fn rows_wanted(&self) -> Option<u64> {
+        self.limit.map(|limit| limit.saturating_add(self.skip))
+    }
+
+    pub(super) fn choose<'s>(&self, limits: KeyLimits<'_>, context: &Context<'s>) -> Result<Candidate<'s>> {
+        let hint = hint::resolve(self.hint, context.source)?;
+        if let Some(Hint::Index(index)) = hint {
+            let scan = if limits.are_set() {
+                IndexAccess::new(index, Bounds::between(&index.spec, limits.range(&index.spec)?))
+            } else {
+                let bounded = IndexAccess::for_clauses(index, self.filter.collation(), self.filter.clauses());
+                bounded.unwrap_or_else(|| IndexAccess::whole(index))
+            };
+            return Ok(Candidate::index(scan, self));
+        }
+        let exists = !context.source.indexes().is_empty();
+        ensure!(!limits.are_set() || !exists, NoQueryExecutionPlans, "min and max need a hint that names an index");
+        match hint {
+            Some(Hint::Natural(direction)) => Ok(Candidate::plain(Access::Collection(direction), self)),
+            _ => self.choose_freely(context),
+        }
+    }
+
+    fn choose_freely<'s>(&self, context: &Context<'s>) -> Result<Candidate<'s>> {
+        let mut candidates = Vec::new();
+        for index in visible_indexes(context.source) {
+            let bounded = IndexAccess::for_clauses(index, self.filter.collation(), self.filter.clauses());
+            let may_give_order = self.sort.is_some() && holds_every_document(index);
+            let Some(scan) = bounded.or_else(|| may_give_order.then(|| IndexAccess::whole(index))) else { continue };
+            let is_unbeatable = scan.bounds.ranges.len() <= usize::from(scan.is_lookup());
+            let narrows = scan.narrows_the_search();
+            let candidate = Candidate::index(scan, self);
+            if is_unbeatable {
+                return Ok(candidate);
+            }
+            if narrows || (self.sort.is_some() && !candidate.needs_sort) {
+                candidates.push(candidate);
+            }
+        }
+        if let Some(scans) = rules::union::branches(&self.filter, context)? {
+            candidates.push(Candidate::plain(Access::Union(scans), self));
+        }
+        Ok(cost::choose(candidates, self, context.source))
+    }
+
+    pub(super) fn build(self, candidate: Candidate<'_>, context: &Context<'_>) -> Plan {
+        let Candidate { access, residual, needs_sort } = candidate;
+        let rows_wanted = self.rows_wanted();
+        let mut plan: Plan = match access {
+            _ if residual.clauses().any(|(_, clause)| clause.is_never()) => Box::new(Nothing),
+            Access::Collection(direction) => Box::new(CollectionScan::new(residual, direction, context.source)),
+            Access::Index { scan, direction, covering: Some(fields) } => {
+                Box::new(Covered::new(IndexScan::new(scan, direction), fields, residual))
+            }
+            Access::Index { scan, direction, covering: None } => {
+                let gives_order = self.sort.is_some() && !needs_sort;
+                let scan = IndexScan::new(scan, direction).for_fetching(gives_order);
+                Box::new(Fetch::new(scan, residual, self.filter))
+            }
+            Access::Union(scans) => {
+                let scans =
+                    scans.into_iter().map(|scan| IndexScan::new(scan, Direction::Ascending).for_fetching(false));
+                Box::new(Fetch::new(Union::new(scans.collect()), residual, self.filter))
+            }
+        };
+        if let Some(sort) = self.sort.filter(|_| needs_sort) {
+            plan = sort.plan(plan, rows_wanted, self.allow_disk_use);
+        }
+        if self.skip > 0 {
+            plan = operators::skip(plan, self.skip);
+        }
+        match self.limit {
+            Some(limit) if !needs_sort => operators::limit(plan, limit),
+            _ => plan,
+        }
+    }
+}
