@@ -1,1 +1,21 @@
-//! The MongoDB wire protocol.
+//! The MongoDB wire protocol and commands over a [`skink_db::Db`], with the server's settings and its log.
+//!
+//! A message passes through `connection` (one thread each), `wire` (frames to a validated request) and
+//! `commands` (one table, one file per command). This crate knows nothing of file formats. It is internal to
+//! Skink, and its API may change in any release.
+
+mod commands;
+pub mod config;
+mod connection;
+mod cursors;
+mod listen;
+pub mod log;
+mod reply;
+mod request;
+mod server;
+mod wire;
+
+pub use server::{Server, StartError, Stopper};
+
+/// Skink's own version. Clients are told that they speak to MongoDB 8.0.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

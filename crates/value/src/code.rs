@@ -93,6 +93,7 @@ named_codes! {
     DataCorruptionDetected = 301,
     APIVersionError = 322,
     APIStrictError = 323,
+    UnsupportedOpQueryCommand = 352,
     BSONObjectTooLarge = 10334,
     DuplicateKey = 11000,
     InterruptedAtShutdown = 11600,

@@ -1,0 +1,62 @@
+//! `aggregate`.
+
+use skink_db::{Aggregate, Cursor, Verbosity};
+use skink_value::{Doc, DocWriter, Namespace, Result, Value, bail, ensure};
+
+use super::explain;
+use crate::reply::{DEFAULT_FIRST_BATCH, FirstBatch};
+use crate::request::{Call, CursorOptions, Hint, List, Switch, Truth, arguments};
+
+/// The stages that make their own documents, and so can start a pipeline that names no collection.
+const SOURCES: [&str; 6] =
+    ["$documents", "$currentOp", "$changeStream", "$listLocalSessions", "$listCatalog", "$querySettings"];
+
+arguments! {
+    struct Request<'a> {
+        b"pipeline" => pipeline: StrictRequired<List<'a, &'a Doc>>,
+        b"cursor" => cursor: StrictOptional<CursorOptions>,
+        b"explain" => explain: StrictOptional<bool>,
+        b"allowDiskUse" => allow_disk_use: StrictOptional<bool>,
+        b"hint" => hint: StrictOptional<Hint<'a>>,
+        b"collation" => collation: Optional<&'a Doc>,
+        b"let" => variables: Optional<&'a Doc>,
+        b"bypassDocumentValidation" => _bypass_validation: Optional<Truth>,
+    }
+}
+
+pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
+    let request: Request<'_> = call.parse()?;
+    let namespace = request.namespace(call)?;
+    if request.explain.is_on() {
+        return explain::write(call, request.open(call, &namespace)?, Verbosity::QueryPlanner, reply);
+    }
+    let Some(options) = &request.cursor else { bail!(FailedToParse, "aggregate needs the 'cursor' option") };
+    let cursor = request.open(call, &namespace)?;
+    FirstBatch::of(options.batch_size.unwrap_or(DEFAULT_FIRST_BATCH)).write(call, namespace, cursor, reply)
+}
+
+pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
+    let request: Request<'_> = call.parse()?;
+    ensure!(request.explain.is_none(), FailedToParse, "aggregate takes no 'explain' option within explain");
+    request.open(call, &request.namespace(call)?)
+}
+
+impl Request<'_> {
+    fn namespace(&self, call: &Call<'_>) -> Result<Namespace> {
+        let Some(number) = call.subject::<Value<'_>>()?.as_number() else { return call.namespace() };
+        ensure!(number.to_exact_i64() == Some(1), BadValue, "aggregate takes a collection's name or 1");
+        let first_stage = self.pipeline.iter().next().and_then(Doc::first);
+        let needs_no_collection = first_stage.is_some_and(|stage| SOURCES.contains(&stage.keyword()));
+        ensure!(needs_no_collection, InvalidNamespace, "this pipeline needs a collection, not {{aggregate: 1}}");
+        Namespace::new(call.database, "$cmd.aggregate")
+    }
+
+    fn open(&self, call: &Call<'_>, namespace: &Namespace) -> Result<Cursor> {
+        let aggregate = Aggregate {
+            pipeline: self.pipeline.array(),
+            hint: Hint::given(self.hint),
+            forbid_disk_use: self.allow_disk_use == Some(false),
+        };
+        call.db().aggregate(call.operation(namespace, self.collation, self.variables), aggregate)
+    }
+}

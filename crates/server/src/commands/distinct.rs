@@ -1,0 +1,28 @@
+//! `distinct`.
+
+use skink_db::{Cursor, Distinct, Find};
+use skink_value::{Doc, DocWriter, Result};
+
+use crate::request::{Call, Hint, arguments};
+
+arguments! {
+    struct Request<'a> {
+        b"key" => key: Required<&'a str>,
+        b"query" => filter: Optional<&'a Doc>,
+        b"hint" => hint: StrictOptional<Hint<'a>>,
+        b"collation" => collation: Optional<&'a Doc>,
+    }
+}
+
+pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
+    let Request { key, filter, hint, collation } = call.parse()?;
+    let distinct = Distinct { key, filter: filter.unwrap_or_default(), hint: Hint::given(hint) };
+    reply.push("values", call.db().distinct(call.operation(&call.untyped_namespace()?, collation, None), distinct)?);
+    Ok(())
+}
+
+pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
+    let Request { filter, hint, collation, .. } = call.parse()?;
+    let find = Find { filter: filter.unwrap_or_default(), hint: Hint::given(hint), ..Find::default() };
+    call.db().find(call.operation(&call.untyped_namespace()?, collation, None), find)
+}

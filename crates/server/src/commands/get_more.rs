@@ -1,0 +1,47 @@
+//! `getMore`.
+
+use skink_value::{DocWriter, Namespace, Result, bail, ensure};
+
+use super::Sequel;
+use crate::cursors::Owner;
+use crate::reply;
+use crate::request::{Call, arguments};
+
+arguments! {
+    struct Request<'a> {
+        b"collection" => collection: Required<&'a str>,
+        b"batchSize" => batch_size: Optional<u64>,
+    }
+}
+
+pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
+    let request: Request<'_> = call.parse()?;
+    let id: i64 = call.required_subject()?;
+    let namespace = Namespace::new(call.database, request.collection)?;
+    let (mut results, loan) = call.server.cursors.check_out(id, |owner| admit(call, &namespace, owner))?;
+    if let Some(time_left) = results.time_left {
+        call.limit_time(time_left);
+    }
+    call.interrupt().check()?;
+
+    let size = request.batch_size.filter(|&size| size > 0).unwrap_or(u64::MAX);
+    let mut reply = reply.document("cursor");
+    let has_more = reply::batch(call, &mut results, size, "nextBatch", &mut reply)?;
+    if has_more {
+        loan.give_back(results)?;
+        call.sequel = Sequel::NextBatch(id);
+    }
+    reply.push("id", if has_more { id } else { 0 }).push("ns", namespace.as_str());
+    Ok(())
+}
+
+fn admit(call: &Call<'_>, namespace: &Namespace, owner: &Owner) -> Result<()> {
+    match (owner.session, call.session) {
+        (None, Some(_)) => bail!(50736, "the cursor was opened outside a session, and cannot be read in one"),
+        (Some(_), None) => bail!(50737, "the cursor was opened in a session, and cannot be read outside it"),
+        (opener, reader) => ensure!(opener == reader, 50738, "the cursor was opened in another session"),
+    }
+    ensure!(owner.namespace == *namespace, Unauthorized, "the cursor belongs to {}, not {namespace}", owner.namespace);
+    ensure!(call.time_left().is_none(), BadValue, "getMore takes maxTimeMS only for a cursor that awaits data");
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! `killCursors`.
+
+use skink_value::{Array, ArrayBuf, DocWriter, Namespace, Result};
+
+use crate::request::{Call, List, arguments};
+
+arguments! {
+    struct Request<'a> {
+        b"cursors" => cursors: Required<List<'a, i64>>,
+    }
+}
+
+pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
+    let request: Request<'_> = call.parse()?;
+    Namespace::new(call.database, call.subject()?)?;
+    let (mut killed, mut not_found) = (ArrayBuf::new(), ArrayBuf::new());
+    for id in request.cursors.iter() {
+        if call.server.cursors.kill(id) { &mut killed } else { &mut not_found }.push(id);
+    }
+    reply.push("cursorsKilled", killed).push("cursorsNotFound", not_found);
+    reply.push("cursorsAlive", Array::EMPTY).push("cursorsUnknown", Array::EMPTY);
+    Ok(())
+}

@@ -1,0 +1,37 @@
+//! `listCollections`.
+
+use skink_db::{CollectionInfo, Cursor};
+use skink_value::{Doc, DocBuf, DocWriter, Namespace, Result, doc};
+
+use crate::reply::FirstBatch;
+use crate::request::{Call, CursorOptions, Switch, Uuid, arguments};
+
+arguments! {
+    struct Request<'a> {
+        b"filter" => filter: Optional<&'a Doc>,
+        b"nameOnly" => name_only: Optional<bool>,
+        b"authorizedCollections" => _only_authorized: Optional<bool>,
+        b"cursor" => cursor: Optional<CursorOptions>,
+    }
+}
+
+pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
+    let request: Request<'_> = call.parse()?;
+    let collections = call.db().collections(Some(call.database))?;
+    let entries = collections.iter().map(|collection| describe(collection, request.name_only.is_on())).collect();
+    let cursor = Cursor::over(entries, request.filter.unwrap_or_default())?;
+    let namespace = Namespace::new(call.database, "$cmd.listCollections")?;
+    FirstBatch::of_listing(request.cursor).write(call, namespace, cursor, reply)
+}
+
+fn describe(collection: &CollectionInfo, name_only: bool) -> DocBuf {
+    let mut entry = doc! { "name": collection.namespace.collection(), "type": "collection" };
+    if !name_only {
+        let uuid = Uuid(collection.uuid);
+        entry.push("options", &collection.options).push("info", doc! { "readOnly": false, "uuid": uuid.value() });
+        if let Some(index) = collection.indexes.first() {
+            entry.push("idIndex", &index.spec);
+        }
+    }
+    entry
+}

@@ -1,0 +1,152 @@
+//! Runs one command. Each command is a file that parses, executes and replies, and a row of [`table::COMMANDS`].
+//!
+//! Invariant: whatever a command does, panics included, the output ends up as exactly one reply document.
+
+mod aggregate;
+mod batch;
+mod build_info;
+mod coll_stats;
+mod connection_status;
+mod count;
+mod create;
+mod create_indexes;
+mod db_stats;
+mod delete;
+mod distinct;
+mod drop;
+mod drop_database;
+mod drop_indexes;
+mod explain;
+mod find;
+mod find_and_modify;
+mod fsync;
+mod get_log;
+mod get_more;
+mod get_parameter;
+mod hello;
+mod insert;
+mod kill_cursors;
+mod list_collections;
+mod list_commands;
+mod list_databases;
+mod list_indexes;
+mod ping;
+mod rename_collection;
+mod sessions;
+mod shutdown;
+mod table;
+mod update;
+mod whatsmyuri;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use skink_db::Cursor;
+use skink_value::{DocWriter, Result, ensure, error};
+
+use crate::connection::Client;
+use crate::reply;
+use crate::request::{Call, Durability};
+use crate::server::Shared;
+use crate::wire::{MAX_MESSAGE_SIZE, Message};
+
+/// Writes every field of the reply but `ok`.
+type Run = fn(&mut Call<'_>, &mut DocWriter<'_>) -> Result<()>;
+
+/// The query that a command would run, for `explain`.
+type Plan = fn(&mut Call<'_>) -> Result<Cursor>;
+
+pub struct Command {
+    pub name: &'static str,
+    /// The field that holds a write's documents or statements, which is read in place from a document sequence.
+    pub batch: Option<&'static str>,
+    alias: Option<&'static str>,
+    help: &'static str,
+    traits: &'static [Trait],
+    run: Run,
+    plan: Option<Plan>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trait {
+    /// Runs only on the `admin` database.
+    Admin,
+    /// Part of version 1 of the Stable API.
+    Stable,
+    /// Ignores fields that it does not know, as MongoDB's does.
+    Lenient,
+    /// Takes a `writeConcern`.
+    Writes,
+    /// Takes `readConcern` levels other than `local` and `snapshot`.
+    Reads,
+    /// Takes the `readConcern` level `snapshot`.
+    Snapshot,
+}
+
+impl Command {
+    #[inline]
+    pub fn has(&self, wanted: Trait) -> bool {
+        self.traits.contains(&wanted)
+    }
+}
+
+/// What a command asks of its connection, beyond sending the reply.
+#[derive(Clone, Copy)]
+pub enum Sequel {
+    Nothing,
+    /// Running the command again gives this cursor's next batch.
+    NextBatch(i64),
+    /// Close the connection without a reply.
+    HangUp,
+}
+
+/// Appends the reply to `output`.
+#[inline]
+pub fn run(server: &Shared, client: &mut Client, message: &Message<'_>, output: &mut Vec<u8>) -> Sequel {
+    let start = output.len();
+    let outcome = catch_unwind(AssertUnwindSafe(|| execute(server, client, message, &mut DocWriter::new(output))));
+    let error = match outcome {
+        Ok(Ok(sequel)) => return sequel,
+        Ok(Err(error)) => error,
+        Err(_) => error!(InternalError, "the command met a fault in Skink; the server's log says where"),
+    };
+    output.truncate(start);
+    reply::failure(&mut DocWriter::new(output), &error);
+    Sequel::Nothing
+}
+
+#[inline]
+fn execute(server: &Shared, client: &mut Client, message: &Message<'_>, reply: &mut DocWriter<'_>) -> Result<Sequel> {
+    let command = table::named_by(message.body)?;
+    let merged;
+    let (body, sequence) = match message.sequences[..] {
+        [] => (message.body, None),
+        [sequence] if command.batch.is_some_and(|name| sequence.name == name) => (message.body, Some(sequence)),
+        _ => {
+            merged = message.merged()?;
+            (&*merged, None)
+        }
+    };
+    let mut call = Call::new(server, client, command, body);
+    call.sequence = sequence;
+    let empty = reply.size();
+    (command.run)(&mut call, reply)?;
+    if call.durability == Durability::Unacknowledged && command.batch.is_some() {
+        reply.rewind(empty);
+        reply.push("n", 0);
+        if command.name == "update" {
+            reply.push("nModified", 0);
+        }
+    }
+    if call.durability == Durability::Synced
+        && let Err(error) = server.db.sync()
+    {
+        reply::describe(&mut reply.document("writeConcernError"), &error);
+    }
+    let size = reply.push("ok", 1.0).size();
+    ensure!(
+        size < MAX_MESSAGE_SIZE - 1024,
+        BSONObjectTooLarge,
+        "the command ran, but its reply of {size} bytes is too large"
+    );
+    Ok(call.sequel)
+}

@@ -1,0 +1,11 @@
+//! `whatsmyuri`.
+
+use skink_value::{DocWriter, Result};
+
+use crate::request::Call;
+
+pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
+    call.parse::<()>()?;
+    reply.push("you", call.client.address.to_string());
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! The server's settings, from defaults, then a `mongod.conf`, then flags.
+//!
+//! Invariant: no setting is passed over in silence. Each is applied, named in a warning or refused.
+
+mod file;
+mod memory;
+mod settings;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use settings::Treatment;
+pub use settings::{SETTINGS, Setting};
+
+use crate::wire::Compression;
+
+/// Says what is wrong in words meant for the operator.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+/// A setting as the user gave it.
+pub struct Choice {
+    pub setting: &'static Setting,
+    /// The flag or the key that was used.
+    pub spelling: String,
+    /// `true` for a switch.
+    pub value: String,
+}
+
+#[derive(Debug)]
+pub struct Config {
+    pub(crate) dbpath: PathBuf,
+    pub(crate) storage: skink_db::Options,
+    pub(crate) port: u16,
+    pub(crate) addresses: Vec<IpAddr>,
+    pub(crate) max_connections: usize,
+    pub(crate) wire_compressors: Vec<Compression>,
+    pub(crate) cursor_timeout: Duration,
+    pub(crate) log_file: Option<PathBuf>,
+    pub(crate) log_append: bool,
+    pub(crate) verbose: bool,
+    pub(crate) pid_file: Option<PathBuf>,
+    pub(crate) warnings: Vec<String>,
+    /// Separated by commas; `*` is every address.
+    hosts: String,
+    ipv6: bool,
+    no_auth: bool,
+}
+
+impl Config {
+    pub fn new(file: Option<&Path>, flags: &[Choice]) -> Result<Self, ConfigError> {
+        let mut config = Config {
+            dbpath: "./data".into(),
+            storage: skink_db::Options { cache_size: memory::default_cache_size(), ..Default::default() },
+            port: 27017,
+            addresses: Vec::new(),
+            max_connections: 10_000,
+            wire_compressors: vec![Compression::Snappy, Compression::Zlib, Compression::Zstd],
+            cursor_timeout: Duration::from_mins(10),
+            log_file: None,
+            log_append: false,
+            verbose: false,
+            pid_file: None,
+            warnings: Vec::new(),
+            hosts: "127.0.0.1".into(),
+            ipv6: false,
+            no_auth: false,
+        };
+        for choice in file.map(file::read).transpose()?.iter().flatten().chain(flags) {
+            config.apply(choice)?;
+        }
+        config.resolve_hosts()?;
+        Ok(config)
+    }
+
+    fn apply(&mut self, Choice { setting, spelling, value }: &Choice) -> Result<(), ConfigError> {
+        match setting.treatment {
+            Treatment::Apply(apply) => {
+                apply(self, value).map_err(|problem| ConfigError(format!("{spelling}: {problem}")))?
+            }
+            Treatment::Ignore => self.ignore(spelling),
+            Treatment::Refuse { harmless, .. } if harmless.contains(&value.as_str()) => {}
+            Treatment::Refuse { feature, .. } => return Err(ConfigError(format!("{spelling}: {}", refusal(feature)))),
+        }
+        Ok(())
+    }
+
+    fn ignore(&mut self, spelling: &str) {
+        self.warnings.push(format!("Skink does not implement {spelling}, and ignores it"));
+    }
+
+    fn resolve_hosts(&mut self) -> Result<(), ConfigError> {
+        for host in self.hosts.split(',').map(str::trim) {
+            let is_wanted = |ip: &IpAddr| ip.is_ipv4() || self.ipv6;
+            let found: Vec<IpAddr> = match (host, host.parse()) {
+                (_, Ok(ip)) => vec![ip],
+                ("*", _) => {
+                    [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()].into_iter().filter(is_wanted).collect()
+                }
+                _ if host.contains('/') => {
+                    return Err(ConfigError(format!("cannot listen on {host}: Skink does not support Unix sockets")));
+                }
+                _ => (host, 0)
+                    .to_socket_addrs()
+                    .into_iter()
+                    .flatten()
+                    .map(|found| found.ip())
+                    .filter(is_wanted)
+                    .collect(),
+            };
+            if found.is_empty() {
+                return Err(ConfigError(format!(
+                    "cannot listen on '{host}': it is not an address or a known host name"
+                )));
+            }
+            self.addresses.extend(found);
+        }
+        self.addresses.sort();
+        self.addresses.dedup();
+
+        if let Some(exposed) = self.addresses.iter().find(|ip| !ip.is_loopback()) {
+            let danger =
+                format!("Skink has no authentication, so anyone who can reach {exposed} can read and change all data");
+            if !self.no_auth {
+                return Err(ConfigError(format!("{danger}. Pass --noauth to listen there anyway")));
+            }
+            self.warnings.push(danger);
+        }
+        Ok(())
+    }
+}
+
+fn refusal(feature: &str) -> String {
+    format!("Skink does not support {feature}, and it would be unsafe to start as if this had not been asked for")
+}

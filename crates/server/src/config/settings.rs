@@ -1,0 +1,247 @@
+//! The one table of settings, which the command line, its help and the configuration file are all read from.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use skink_db::Options;
+
+use super::{Config, memory, refusal};
+use crate::wire::Compression;
+
+pub struct Setting {
+    /// Its place in a `mongod.conf`, if it has one. `section.*` covers what earlier rows leave of a section.
+    pub key: &'static str,
+    /// Its names on the command line, without the dashes.
+    pub flags: &'static [&'static str],
+    /// What the help calls its value. A switch has none.
+    pub value_name: Option<&'static str>,
+    /// Empty for a setting that the help leaves out.
+    pub help: &'static str,
+    pub(super) treatment: Treatment,
+}
+
+type Outcome = Result<(), String>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Treatment {
+    Apply(fn(&mut Config, &str) -> Outcome),
+    /// Not implemented, and nothing is at risk without it.
+    Ignore,
+    /// Not implemented, and whoever sets it to anything but a harmless value relies on it.
+    Refuse {
+        feature: &'static str,
+        harmless: &'static [&'static str],
+    },
+}
+
+use Treatment::{Apply, Ignore};
+
+const AUTHENTICATION: Treatment = refuse("authentication");
+const TLS: Treatment = refuse("TLS");
+const ENCRYPTION: Treatment = refuse("encryption at rest");
+const REPLICATION: Treatment = refuse("replication");
+const SHARDING: Treatment = refuse("sharding");
+const AUDITING: Treatment = refuse("auditing");
+
+#[rustfmt::skip]
+pub static SETTINGS: &[Setting] = &[
+    valued("storage.dbPath", &["dbpath"], Apply(|config, text| set(&mut config.dbpath, text)))
+        .help("FOLDER", "Where the data is kept [default: ./data]"),
+    valued("net.port", &["port"], Apply(|config, text| set(&mut config.port, text)))
+        .help("PORT", "The port to listen on; 0 picks a free one [default: 27017]"),
+    valued("net.bindIp", &["bind_ip"], Apply(|config, text| set(&mut config.hosts, text)))
+        .help("HOSTS", "The addresses to listen on, separated by commas [default: 127.0.0.1]"),
+    switch("net.bindIpAll", &["bind_ip_all"], Apply(bind_all)).about("Listen on every address"),
+    switch("net.ipv6", &["ipv6"], Apply(|config, text| set(&mut config.ipv6, text)))
+        .about("Use the IPv6 addresses of host names and of --bind_ip_all too"),
+    switch("", &["noauth"], Apply(|config, text| set(&mut config.no_auth, text)))
+        .about("Allow listening beyond this machine, although there is no authentication"),
+    valued("storage.cacheSize", &["cache-size"], Apply(|config, text| set_cache(config, memory::parse_size(text)?)))
+        .help("SIZE", "Memory for pages, recent writes and sorts: 256MB, 1.5GB... [default: a quarter of the memory]"),
+    valued("storage.wiredTiger.engineConfig.cacheSizeGB", &["wiredTigerCacheSizeGB"],
+        Apply(|config, text| set_cache(config, parse::<f64>(text)? * memory::GIB))),
+    valued("storage.wiredTiger.engineConfig.cacheSizePct", &["wiredTigerCacheSizePct"], Apply(set_cache_share)),
+    valued("storage.wiredTiger.collectionConfig.blockCompressor", &["compressor", "wiredTigerCollectionBlockCompressor"],
+        Apply(|config, text| set(&mut config.storage.compressor, text)))
+        .help("NAME", "For new collections: none, snappy, zlib, zstd or lz4"),
+    valued("storage.wiredTiger.indexConfig.prefixCompression", &["index-prefix-compression", "wiredTigerIndexPrefixCompression"],
+        Apply(|config, text| set(&mut config.storage.index_prefix_compression, text)))
+        .help("BOOL", "Whether new indexes store what neighbouring keys share only once [default: true]"),
+    switch("", &["accept-journal-loss"], Apply(|config, text| set(&mut config.storage.accept_journal_loss, text)))
+        .about("Start although the journal is damaged or missing, giving up the writes from there on"),
+    valued("systemLog.path", &["logpath"], Apply(|config, text| set(config.log_file.insert("".into()), text)))
+        .help("FILE", "Write the log to this file instead of standard output"),
+    switch("systemLog.logAppend", &["logappend"], Apply(|config, text| set(&mut config.log_append, text)))
+        .about("Add to an existing log file instead of setting it aside"),
+    valued("systemLog.destination", &[], Apply(|config, text| expect(config, "systemLog.destination", text, "file"))),
+    valued("systemLog.logRotate", &["logRotate"], Apply(|config, text| expect(config, "logRotate", text, "reopen"))),
+    switch("systemLog.verbosity", &["verbose"], Apply(set_verbosity)).about("Log connections too"),
+    valued("net.maxIncomingConnections", &["maxConns"], Apply(set_max_connections))
+        .help("COUNT", "The most connections that may be open [default: 10000]"),
+    valued("net.compression.compressors", &["networkMessageCompressors"], Apply(set_wire_compressors))
+        .help("NAMES", "What clients may compress messages with, or disabled [default: snappy,zlib,zstd]"),
+    valued("processManagement.pidFilePath", &["pidfilepath"], Apply(|config, text| set(config.pid_file.insert("".into()), text)))
+        .help("FILE", "Write the process id to this file"),
+    valued("setParameter.*", &["setParameter"], Apply(set_parameter)).help("NAME=VALUE", "Set cursorTimeoutMillis"),
+    valued("security.authorization", &[], Apply(set_authorization)),
+    valued("storage.engine", &["storageEngine"], Apply(set_engine)),
+    // Skink opens no Unix socket and runs no JavaScript, so these ask for what is already so.
+    switch("", &["nounixsocket", "noscripting"], Apply(|_, _| Ok(()))),
+
+    switch("security.transitionToAuth", &["auth", "transitionToAuth"], AUTHENTICATION),
+    valued("security.keyFile", &["keyFile"], AUTHENTICATION),
+    valued("security.clusterAuthMode", &["clusterAuthMode"], AUTHENTICATION),
+    valued("security.clusterIpSourceAllowlist", &["clusterIpSourceAllowlist"], AUTHENTICATION),
+    valued("security.ldap.*", &["ldapServers"], AUTHENTICATION),
+    valued("security.sasl.*", &[], AUTHENTICATION),
+    switch("security.enableEncryption", &["enableEncryption"], ENCRYPTION),
+    valued("security.encryptionKeyFile", &["encryptionKeyFile"], ENCRYPTION),
+    valued("security.encryptionCipherMode", &["encryptionCipherMode"], ENCRYPTION),
+    valued("security.kmip.*", &["kmipServerName"], ENCRYPTION),
+    switch("security.redactClientLogData", &["redactClientLogData"], refuse("redacting the log")),
+    valued("auditLog.*", &["auditDestination", "auditFormat", "auditPath", "auditFilter"], AUDITING),
+    valued("net.tls.*", &["tlsMode", "tlsCertificateKeyFile", "tlsCertificateKeyFilePassword", "tlsCAFile", "tlsCRLFile",
+        "tlsClusterFile", "tlsClusterPassword", "tlsClusterCAFile", "tlsDisabledProtocols", "tlsLogVersions"], TLS),
+    valued("net.ssl.*", &["sslMode", "sslPEMKeyFile", "sslPEMKeyPassword", "sslCAFile"], TLS),
+    switch("", &["tlsOnNormalPorts", "tlsAllowConnectionsWithoutCertificates", "tlsAllowInvalidHostnames",
+        "tlsAllowInvalidCertificates", "tlsFIPSMode"], TLS),
+    valued("replication.oplogSizeMB", &["oplogSize"], Ignore),
+    valued("replication.enableMajorityReadConcern", &[], Ignore),
+    valued("replication.*", &["replSet", "replSetName"], REPLICATION),
+    switch("sharding.*", &["configsvr", "shardsvr"], SHARDING),
+    switch("processManagement.fork", &["fork"], refuse("running in the background by itself (use a service manager)")),
+    switch("storage.queryableBackupMode", &["queryableBackupMode"], refuse("serving a folder read-only")),
+    switch("", &["repair", "upgrade", "restore", "shutdown", "sysinfo"], refuse("this one-off action")),
+    valued("", &["configExpand"], refuse("expansions in the configuration file")),
+
+    valued("storage.journal.enabled", &[], Ignore),
+    switch("", &["journal", "nojournal"], Ignore),
+    valued("storage.journal.commitIntervalMs", &["journalCommitInterval"], Ignore),
+    valued("storage.syncPeriodSecs", &["syncdelay"], Ignore),
+    switch("storage.directoryPerDB", &["directoryperdb"], Ignore),
+    valued("storage.oplogMinRetentionHours", &["oplogMinRetentionHours"], Ignore),
+    valued("storage.wiredTiger.engineConfig.journalCompressor", &["wiredTigerJournalCompressor"], Ignore),
+    switch("storage.wiredTiger.engineConfig.directoryForIndexes", &["wiredTigerDirectoryForIndexes"], Ignore),
+    valued("storage.wiredTiger.engineConfig.zstdCompressionLevel", &["zstdDefaultCompressionLevel"], Ignore),
+    valued("storage.wiredTiger.engineConfig.maxCacheOverflowFileSizeGB", &[], Ignore),
+    valued("storage.wiredTiger.engineConfig.configString", &["wiredTigerEngineConfigString", "wiredTigerStatisticsSetting"], Ignore),
+    valued("storage.wiredTiger.collectionConfig.configString", &["wiredTigerCollectionConfigString"], Ignore),
+    valued("storage.wiredTiger.indexConfig.configString", &["wiredTigerIndexConfigString"], Ignore),
+    switch("systemLog.quiet", &["quiet"], Ignore),
+    switch("systemLog.traceAllExceptions", &["traceExceptions", "syslog", "cpu", "notablescan"], Ignore),
+    valued("systemLog.syslogFacility", &["syslogFacility"], Ignore),
+    valued("systemLog.timeStampFormat", &["timeStampFormat"], Ignore),
+    valued("systemLog.component.*", &[], Ignore),
+    valued("processManagement.timeZoneInfo", &["timeZoneInfo"], Ignore),
+    valued("net.listenBacklog", &["listenBacklog"], Ignore),
+    valued("net.wireObjectCheck", &[], Ignore),
+    valued("net.unixDomainSocket.*", &["unixSocketPrefix", "filePermissions"], Ignore),
+    valued("security.javascriptEnabled", &[], Ignore),
+    valued("operationProfiling.*", &["profile", "profileFilter", "slowms", "slowOpSampleRate"], Ignore),
+    valued("cloud.*", &[], Ignore),
+];
+
+impl Setting {
+    pub(super) fn covers(&self, key: &str) -> bool {
+        !key.is_empty() && self.key.strip_suffix('*').map_or(key == self.key, |section| key.starts_with(section))
+    }
+
+    const fn about(self, help: &'static str) -> Self {
+        Self { help, ..self }
+    }
+
+    const fn help(self, value_name: &'static str, help: &'static str) -> Self {
+        Self { value_name: Some(value_name), help, ..self }
+    }
+}
+
+const fn switch(key: &'static str, flags: &'static [&'static str], treatment: Treatment) -> Setting {
+    Setting { key, flags, value_name: None, help: "", treatment }
+}
+
+const fn valued(key: &'static str, flags: &'static [&'static str], treatment: Treatment) -> Setting {
+    switch(key, flags, treatment).help("VALUE", "")
+}
+
+const fn refuse(feature: &'static str) -> Treatment {
+    Treatment::Refuse { feature, harmless: &["false", "disabled"] }
+}
+
+fn parse<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<T, String> {
+    if text.is_empty() {
+        return Err("the value is empty".into());
+    }
+    text.parse().map_err(|cause| format!("cannot use '{text}': {cause}"))
+}
+
+fn set<T: FromStr<Err: std::fmt::Display>>(slot: &mut T, text: &str) -> Outcome {
+    parse(text).map(|value| *slot = value)
+}
+
+/// For a setting of which Skink implements one value.
+fn expect(config: &mut Config, name: &str, text: &str, implemented: &str) -> Outcome {
+    if text != implemented {
+        config.ignore(&format!("{name}={text}"));
+    }
+    Ok(())
+}
+
+fn bind_all(config: &mut Config, text: &str) -> Outcome {
+    if parse(text)? {
+        config.hosts = "*".into();
+    }
+    Ok(())
+}
+
+fn set_cache(config: &mut Config, bytes: f64) -> Outcome {
+    const LARGEST: f64 = 1024.0 * 1024.0 * memory::GIB;
+    if !(Options::MIN_CACHE_SIZE as f64..=LARGEST).contains(&bytes) {
+        return Err(format!("the cache must be from {}MB to 1024TB, not {bytes} bytes", Options::MIN_CACHE_SIZE >> 20));
+    }
+    config.storage.cache_size = bytes as u64;
+    Ok(())
+}
+
+fn set_cache_share(config: &mut Config, text: &str) -> Outcome {
+    match parse::<f64>(text)? {
+        share @ 0.0..=0.8 => set_cache(config, share * memory::available() as f64),
+        _ => Err("the share of memory must be from 0 to 0.8".into()),
+    }
+}
+
+fn set_verbosity(config: &mut Config, text: &str) -> Outcome {
+    config.verbose = text == "true" || parse::<u8>(text)? > 0;
+    Ok(())
+}
+
+fn set_max_connections(config: &mut Config, text: &str) -> Outcome {
+    config.max_connections = parse::<std::num::NonZeroUsize>(text)?.get();
+    Ok(())
+}
+
+fn set_wire_compressors(config: &mut Config, text: &str) -> Outcome {
+    let named = |name: &str| Compression::named(name.trim()).ok_or_else(|| format!("unknown compressor '{name}'"));
+    config.wire_compressors =
+        text.split(',').filter(|&name| name != "disabled").map(named).collect::<Result<_, _>>()?;
+    Ok(())
+}
+
+fn set_parameter(config: &mut Config, text: &str) -> Outcome {
+    match text.split_once('=').ok_or_else(|| format!("'{text}' is not of the form NAME=VALUE"))? {
+        ("cursorTimeoutMillis", millis) => config.cursor_timeout = Duration::from_millis(parse::<u32>(millis)?.into()),
+        (name, _) => config.ignore(&format!("the parameter {name}")),
+    }
+    Ok(())
+}
+
+fn set_authorization(config: &mut Config, text: &str) -> Outcome {
+    config.no_auth = text == "disabled";
+    if config.no_auth { Ok(()) } else { Err(refusal("authentication")) }
+}
+
+fn set_engine(config: &mut Config, text: &str) -> Outcome {
+    match text {
+        "wiredTiger" | "skink" => expect(config, "storageEngine", text, "skink"),
+        _ => Err(refusal(&format!("the storage engine '{text}'"))),
+    }
+}

@@ -1,0 +1,192 @@
+//! A command on its way to being run: its fields, and what it may use.
+//!
+//! Invariant: a command calls [`Call::parse`] before anything else, so bad input is refused before data is touched.
+
+mod arguments;
+mod generic;
+mod types;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use arguments::arguments;
+pub use arguments::{Argument, Arguments, Label, Presence, fill, presence};
+pub use generic::Durability;
+use generic::Generic;
+use skink_db::{Db, Interrupt, Operation};
+use skink_value::{Code, Doc, Error, Field, Namespace, Result, Value, ensure};
+use smallvec::SmallVec;
+pub use types::*;
+
+use crate::commands::{Command, Sequel, Trait};
+use crate::connection::Client;
+use crate::server::Shared;
+use crate::wire::Sequence;
+
+pub const MAX_WRITE_BATCH: usize = 100_000;
+
+/// More than there are generic fields, so a command that has this many repeats one.
+const MAX_GENERIC_FIELDS: usize = 32;
+
+pub struct Call<'a> {
+    pub server: &'a Shared,
+    pub client: &'a mut Client,
+    pub command: &'static Command,
+    pub body: &'a Doc,
+    /// The command's batch of documents or statements, if it came beside the body.
+    pub sequence: Option<Sequence<'a>>,
+
+    // What `parse` finds.
+    pub database: &'a str,
+    pub session: Option<SessionId>,
+    pub durability: Durability,
+    pub is_api_strict: bool,
+    time_limit: Option<(Duration, Instant)>,
+
+    pub sequel: Sequel,
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub fn new(server: &'a Shared, client: &'a mut Client, command: &'static Command, body: &'a Doc) -> Self {
+        client.interrupt.set_time_limit(None);
+        Self {
+            server,
+            client,
+            command,
+            body,
+            sequence: None,
+            database: "",
+            session: None,
+            durability: Durability::default(),
+            is_api_strict: false,
+            time_limit: None,
+            sequel: Sequel::Nothing,
+        }
+    }
+
+    /// Reads every field after the first: the command's own, which it returns, and the generic ones.
+    #[inline]
+    pub fn parse<A: Arguments<'a>>(&mut self) -> Result<A> {
+        let (owner, is_lenient) = (self.command.name, self.command.has(Trait::Lenient));
+        let mut generic = SmallVec::<[Field<'a>; 8]>::new();
+        let arguments = A::from_fields(owner, self.body.iter().skip(1), |field| {
+            let name: &[u8] = field.name();
+            if Generic::has_field(name) {
+                if generic.len() < MAX_GENERIC_FIELDS {
+                    generic.push(field);
+                }
+            } else if name == owner.as_bytes() {
+                return Err(Label { owner, name }.duplicate());
+            } else if !is_lenient {
+                return Err(Label { owner, name }.unknown());
+            }
+            Ok(())
+        })?;
+        self.adopt(&Generic::from_fields(owner, generic.iter().copied(), |_| Ok(()))?)?;
+        Ok(arguments)
+    }
+
+    /// The command that `explain` wraps keeps what it does not say for itself.
+    fn adopt(&mut self, generic: &Generic<'a>) -> Result<()> {
+        let name = self.command.name;
+        match generic.database {
+            Some(database) => self.database = database,
+            None if self.database.is_empty() => return Err(Label { owner: name, name: b"$db" }.missing()),
+            None => {}
+        }
+        Namespace::check_database(self.database)?;
+        let is_allowed = !self.command.has(Trait::Admin) || self.database == "admin";
+        ensure!(is_allowed, Unauthorized, "{name} may only be run against the admin database.");
+        self.durability = generic.check(self.command)?;
+        self.is_api_strict |= generic.api_strict.is_on();
+        if let Some(session) = &generic.session {
+            self.session = Some(session.id);
+            self.server.cursors.refresh(session.id);
+        }
+        if let Some(TimeLimit(Some(limit))) = generic.time_limit {
+            self.limit_time(limit);
+        }
+        Ok(())
+    }
+
+    pub fn limit_time(&mut self, limit: Duration) {
+        self.time_limit = Some((limit, Instant::now()));
+        self.client.interrupt.set_time_limit(Some(limit));
+    }
+
+    #[inline]
+    pub fn time_left(&self) -> Option<Duration> {
+        self.time_limit.map(|(limit, start)| limit.saturating_sub(start.elapsed()))
+    }
+
+    /// The value of the first field, whose name is the command's.
+    #[inline]
+    pub fn subject<T: Argument<'a>>(&self) -> Result<T> {
+        let name = self.command.name;
+        T::read(self.body.first().map_or(Value::Null, Field::value), Label { owner: name, name: name.as_bytes() })
+    }
+
+    /// The subject of a command that reads null as leaving it out.
+    pub fn required_subject<T: Argument<'a>>(&self) -> Result<T> {
+        let name = self.command.name;
+        if self.subject::<Value<'_>>()?.is_nullish() {
+            return Err(Label { owner: name, name: name.as_bytes() }.missing());
+        }
+        self.subject()
+    }
+
+    /// The collection that the first field names.
+    #[inline]
+    pub fn namespace(&self) -> Result<Namespace> {
+        let collection: &str = self.subject()?;
+        ensure!(!collection.contains('$'), InvalidNamespace, "Invalid collection name '{collection}': it contains $");
+        Namespace::new(self.database, collection)
+    }
+
+    /// The same, for the commands to which a first field of the wrong type is an invalid name.
+    pub fn untyped_namespace(&self) -> Result<Namespace> {
+        self.namespace().map_err(|error| Error::new(Code::InvalidNamespace, error.message()))
+    }
+
+    /// The documents or statements of a write, whether they came in the body or beside it.
+    #[inline]
+    pub fn batch(&self, inline: Option<List<'a, &'a Doc>>) -> Result<SmallVec<[&'a Doc; 4]>> {
+        let label = Label { owner: self.command.name, name: self.command.batch.unwrap_or_default().as_bytes() };
+        let check = |count| {
+            let is_allowed = (1..=MAX_WRITE_BATCH).contains(&count);
+            ensure!(is_allowed, InvalidLength, "{label} must hold 1 to {MAX_WRITE_BATCH} documents, not {count}");
+            Ok(())
+        };
+        match (inline, self.sequence) {
+            (Some(list), None) => check(list.array().len()).map(|()| list.iter().collect()),
+            (None, Some(sequence)) => check(sequence.count).map(|()| sequence.documents().collect()),
+            (Some(_), Some(_)) => Err(label.duplicate()),
+            (None, None) => Err(label.missing()),
+        }
+    }
+
+    #[inline]
+    pub fn db(&self) -> &'a Db {
+        &self.server.db
+    }
+
+    #[inline]
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.client.interrupt
+    }
+
+    #[inline]
+    pub fn operation<'o>(
+        &'o self,
+        namespace: &'o Namespace,
+        collation: Option<&'o Doc>,
+        variables: Option<&'o Doc>,
+    ) -> Operation<'o> {
+        Operation { collation, variables, ..Operation::new(namespace, self.interrupt()) }
+    }
+}
+
+/// Whether any command may have a field of this name.
+pub fn is_generic(name: &[u8]) -> bool {
+    Generic::has_field(name)
+}

@@ -1,0 +1,208 @@
+//! A server's life: bind, open the folder, accept connections, stop.
+//!
+//! Invariants: the port is bound before the folder is touched, so a server that cannot listen changes nothing.
+//! Connections get the chance to finish before the database is closed.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use skink_db::{Db, Interrupt};
+use socket2::{SockRef, TcpKeepalive};
+
+use crate::config::Config;
+use crate::connection::{Client, Connection};
+use crate::cursors::Cursors;
+use crate::log::{Log, STARTUP};
+use crate::{VERSION, listen};
+
+/// Room for the deepest document in the longest pipeline, unoptimised. Only the pages that are touched take memory.
+const STACK_SIZE: usize = 16 << 20;
+
+const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How long running commands get to notice a shutdown and send their replies.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+
+/// How long a connection is silent before the kernel checks that its peer still exists.
+const KEEPALIVE: Duration = Duration::from_secs(300);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot listen on {0}: the address is already in use. Stop the other server, or choose another --port")]
+    PortInUse(SocketAddr),
+    #[error("cannot listen on {0}: {1}")]
+    Listen(SocketAddr, io::Error),
+    #[error("{}", .0.message())]
+    Open(skink_value::Error),
+    #[error("cannot write the process id to {0}: {1}")]
+    PidFile(PathBuf, io::Error),
+    #[error("cannot start: {0}")]
+    System(#[from] io::Error),
+}
+
+/// What every connection shares.
+pub(crate) struct Shared {
+    pub db: Db,
+    pub config: Config,
+    pub port: u16,
+    pub cursors: Cursors,
+    pub log: Log,
+    pub stopper: Stopper,
+    connections: Mutex<HashMap<i32, Arc<TcpStream>>>,
+    connection_closed: Condvar,
+}
+
+/// Asks a server to stop, from any thread.
+#[derive(Clone)]
+pub struct Stopper {
+    stopping: Arc<AtomicBool>,
+    bell: Arc<UnixStream>,
+}
+
+impl Stopper {
+    pub fn stop(&self) {
+        if !self.stopping.swap(true, Ordering::Relaxed) {
+            // If this fails, the server sees the flag at its next round of housekeeping.
+            _ = (&*self.bell).write(&[0]);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
+}
+
+pub struct Server {
+    shared: Arc<Shared>,
+    listeners: Vec<TcpListener>,
+    /// Becomes readable when the [`Stopper`] rings.
+    bell: UnixStream,
+    connection_limit: usize,
+}
+
+impl Server {
+    pub fn start(config: Config, log: Log) -> Result<Self, StartError> {
+        let (pid, dbpath, cache_size) = (std::process::id(), config.dbpath.display(), config.storage.cache_size);
+        tracing::info!(version = VERSION, pid, %dbpath, cache_size, compressor = %config.storage.compressor, "Skink starting");
+        config.warnings.iter().for_each(|warning| tracing::warn!(target: STARTUP, "{warning}"));
+        let connection_limit = listen::connection_limit(config.max_connections);
+        if connection_limit < config.max_connections {
+            tracing::warn!(target: STARTUP, "The limit on open files allows only {connection_limit} connections");
+        }
+
+        let (listeners, port) = listen::bind(&config)?;
+        let (bell, rope) = UnixStream::pair()?;
+        let db = Db::open(&config.dbpath, config.storage.clone()).map_err(StartError::Open)?;
+        // Only now, so that a second server on the same folder leaves the first one's file alone.
+        if let Some(path) = &config.pid_file
+            && let Err(cause) = std::fs::write(path, format!("{pid}\n"))
+        {
+            db.close().map_err(StartError::Open)?;
+            return Err(StartError::PidFile(path.clone(), cause));
+        }
+        let shared = Arc::new(Shared {
+            db,
+            port,
+            cursors: Cursors::new(config.cursor_timeout),
+            config,
+            log,
+            stopper: Stopper { stopping: Arc::default(), bell: Arc::new(rope) },
+            connections: Mutex::default(),
+            connection_closed: Condvar::new(),
+        });
+        Ok(Self { shared, listeners, bell, connection_limit })
+    }
+
+    pub fn stopper(&self) -> Stopper {
+        self.shared.stopper.clone()
+    }
+
+    /// Serves until asked to stop, and then closes the database.
+    pub fn run(self) -> skink_value::Result<()> {
+        tracing::info!(port = self.shared.port, addresses = ?self.shared.config.addresses, "Waiting for connections");
+        self.accept_until_stopped();
+        tracing::info!("Shutting down");
+        let Self { shared, listeners, .. } = self;
+        drop(listeners);
+
+        let mut connections = shared.connections.lock();
+        connections.values().for_each(|stream| _ = stream.shutdown(Shutdown::Read));
+        shared.connection_closed.wait_while_for(&mut connections, |open| !open.is_empty(), SHUTDOWN_GRACE);
+        drop(connections);
+        shared.cursors.kill_all();
+        shared.db.close()?;
+        if let Some(path) = &shared.config.pid_file {
+            _ = std::fs::remove_file(path);
+        }
+        tracing::info!("Shutdown complete");
+        Ok(())
+    }
+
+    fn accept_until_stopped(&self) {
+        let mut sockets: Vec<_> = self.listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN)).collect();
+        sockets.push(PollFd::new(&self.bell, PollFlags::IN));
+        let timeout = Timespec::try_from(HOUSEKEEPING_INTERVAL).ok();
+        let (mut last_id, mut last_housekeeping) = (0, Instant::now());
+        while !self.shared.stopper.is_stopping() {
+            // The listeners do not block, so trying each is right however the wait ended.
+            _ = poll(&mut sockets, timeout.as_ref());
+            for listener in &self.listeners {
+                last_id = last_id % i32::MAX + 1;
+                match listener.accept().and_then(|(stream, address)| self.admit(stream, address, last_id)) {
+                    Ok(()) => {}
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => last_id -= 1,
+                    Err(error) => {
+                        tracing::warn!(%error, "Cannot accept a connection");
+                        // Short of descriptors or threads, trying again at once would only spin.
+                        std::thread::sleep(Duration::from_millis(50));
+                    }
+                }
+            }
+            if last_housekeeping.elapsed() >= HOUSEKEEPING_INTERVAL {
+                last_housekeeping = Instant::now();
+                self.shared.cursors.expire(last_housekeeping);
+            }
+        }
+    }
+
+    fn admit(&self, stream: TcpStream, address: SocketAddr, id: i32) -> io::Result<()> {
+        if self.shared.connections.lock().len() >= self.connection_limit {
+            tracing::warn!(remote = %address, limit = self.connection_limit, "Refused a connection: too many are open");
+            return Ok(());
+        }
+        stream.set_nonblocking(false)?;
+        stream.set_nodelay(true)?;
+        SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+        let stream = Arc::new(stream);
+        self.shared.connections.lock().insert(id, Arc::clone(&stream));
+        let seat = Seat { server: Arc::clone(&self.shared), id };
+        std::thread::Builder::new().name(format!("conn{id}")).stack_size(STACK_SIZE).spawn(move || {
+            let interrupt = Interrupt::on_shutdown(Arc::clone(&seat.server.stopper.stopping));
+            let ending = Connection::new(&seat.server, &stream, Client { id, address, interrupt }).serve();
+            tracing::debug!(remote = %address, ?ending, "Connection ended");
+        })?;
+        Ok(())
+    }
+}
+
+/// A connection's place among those open, given up however its thread ends.
+struct Seat {
+    server: Arc<Shared>,
+    id: i32,
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.server.connections.lock().remove(&self.id);
+        self.server.connection_closed.notify_all();
+    }
+}
