@@ -23,13 +23,17 @@ use crate::memory::Collection;
 pub type Command = fn(&mut Collection, &[Value<'_>]) -> Result<String>;
 
 /// Every script has these.
-const COMMON: &[(&str, Command)] = &[("insert", insert), ("drop", drop_collection)];
+const COMMON: &[(&str, Command)] = &[("insert", insert), ("index", index), ("drop", drop_collection)];
 
 fn insert(collection: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
     for document in arguments[0].as_array().expect("an array of documents") {
         collection.insert(document.as_doc().expect("a document"))?;
     }
     Ok(String::new())
+}
+
+fn index(collection: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
+    collection.create_index(document(arguments, 0)).map(|()| String::new())
 }
 
 fn drop_collection(collection: &mut Collection, _: &[Value<'_>]) -> Result<String> {

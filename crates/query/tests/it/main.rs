@@ -1,5 +1,9 @@
 //! The query language's tests. Most are golden scripts in `tests/scripts`: see [`golden`].
 
+mod equivalence;
 mod filter;
 mod golden;
+mod index;
 mod memory;
+mod plan;
+mod sort;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Cursor;
 use std::sync::Arc;
 
-use skink_query::index::{Index, IndexKeys};
+use skink_query::index::{Index, IndexKeys, IndexSpec};
 use skink_query::{Context, IndexCursor, Interrupt, KeyRange, RecordCursor, RecordId, Source, Workspace};
 use skink_value::key::Direction;
 use skink_value::{Doc, DocBuf, Namespace, Result, ensure};
@@ -54,6 +54,24 @@ impl Collection {
         self.records.insert(id, document.to_owned());
         (self.indexes, self.last_id) = (indexes, id.0);
         Ok(id)
+    }
+
+    /// Changes nothing if it fails, or if the index exists.
+    pub fn create_index(&mut self, spec: &Doc) -> Result<()> {
+        let spec = Arc::new(IndexSpec::parse(spec, false)?);
+        for existing in &self.indexes {
+            if spec.is_satisfied_by(&existing.spec)? {
+                return Ok(());
+            }
+        }
+        let mut index = Index { id: self.entries.len() as u64, spec, multikey: Default::default() };
+        self.entries.insert(index.id, BTreeMap::new());
+        for (&id, document) in &self.records {
+            let entries = self.entries_of(&mut index, id, document)?;
+            self.entries.entry(index.id).or_default().extend(entries);
+        }
+        self.indexes.push(index);
+        Ok(())
     }
 
     fn entries_of(&self, index: &mut Index, id: RecordId, document: &Doc) -> Result<Vec<(Vec<u8>, Entry)>> {
