@@ -7,7 +7,8 @@ use skink_value::key::Direction;
 
 use super::Selection;
 use super::bounds::{Bounds, Constraints};
-use super::rules::{cover, order, partial};
+use super::rules::order::{self, ScanOrder};
+use super::rules::{cover, partial};
 use crate::Source;
 use crate::filter::{ClauseSet, Filter, Node};
 use crate::index::Index;
@@ -85,7 +86,7 @@ pub(super) enum Access<'a> {
     Collection(Direction),
     Index {
         scan: IndexAccess<'a>,
-        direction: Direction,
+        order: ScanOrder,
         /// The fields whose values stand in for the document, if they are enough.
         covering: Option<Vec<usize>>,
     },
@@ -109,12 +110,13 @@ impl<'a> Candidate<'a> {
         let residual = selection.filter.without(scan.settled);
         let sort = selection.sort.as_ref().map_or(&[][..], |sort| sort.fields());
         let orders_alike = sort.is_empty() || selection.filter.collation() == scan.index.spec.collation();
-        let direction = order::direction(scan.index, &scan.bounds, sort).filter(|_| orders_alike);
-        let covering = selection.paths_read.as_ref().and_then(|read| {
-            let sorted = sort.iter().filter(|_| direction.is_none()).map(|field| &field.path);
+        let order = order::find(scan.index, &scan.bounds, sort).filter(|_| orders_alike);
+        let is_merged = order.is_some_and(|order| order.merged_fields > 0);
+        let covering = selection.paths_read.as_ref().filter(|_| !is_merged).and_then(|read| {
+            let sorted = sort.iter().filter(|_| order.is_none()).map(|field| &field.path);
             cover::fields(scan.index, read.iter().chain(residual.paths_read()?).chain(sorted))
         });
-        let access = Access::Index { scan, direction: direction.unwrap_or_default(), covering };
-        Self { access, residual, needs_sort: direction.is_none() }
+        let access = Access::Index { scan, order: order.unwrap_or_default(), covering };
+        Self { access, residual, needs_sort: order.is_none() }
     }
 }

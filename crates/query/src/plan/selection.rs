@@ -6,7 +6,7 @@ use skink_value::{FieldPath, Result, Value, ensure};
 use super::bounds::Bounds;
 use super::candidate::{Access, Candidate, IndexAccess, holds_every_document, visible_indexes};
 use super::hint::{self, Hint, KeyLimits};
-use super::operators::{self, CollectionScan, Covered, Fetch, IndexScan, Nothing, Union};
+use super::operators::{self, CollectionScan, Covered, Fetch, IndexScan, Merge, Nothing, Union};
 use super::{cost, rules};
 use crate::filter::Filter;
 use crate::sort::SortOrder;
@@ -90,12 +90,15 @@ impl Selection<'_> {
         let mut plan: Plan = match access {
             _ if residual.clauses().any(|(_, clause)| clause.is_never()) => Box::new(Nothing),
             Access::Collection(direction) => Box::new(CollectionScan::new(residual, direction, context.source)),
-            Access::Index { scan, direction, covering: Some(fields) } => {
-                Box::new(Covered::new(IndexScan::new(scan, direction), fields, residual))
+            Access::Index { scan, order, .. } if order.merged_fields > 0 => {
+                Box::new(Fetch::new(Merge::new(scan, order.merged_fields, order.direction), residual, self.filter))
             }
-            Access::Index { scan, direction, covering: None } => {
+            Access::Index { scan, order, covering: Some(fields) } => {
+                Box::new(Covered::new(IndexScan::new(scan, order.direction), fields, residual))
+            }
+            Access::Index { scan, order, covering: None } => {
                 let gives_order = self.sort.is_some() && !needs_sort;
-                let scan = IndexScan::new(scan, direction).for_fetching(gives_order);
+                let scan = IndexScan::new(scan, order.direction).for_fetching(gives_order);
                 Box::new(Fetch::new(scan, residual, self.filter))
             }
             Access::Union(scans) => {

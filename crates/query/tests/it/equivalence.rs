@@ -169,12 +169,20 @@ fn check(seed: u64) {
     let complete = specs.iter().filter(|spec| !spec.is_sparse() && spec.partial_filter().is_none());
     let hints: Vec<_> = complete.map(|spec| Some(Value::string(spec.name()))).chain([None]).collect();
     for _ in 0..30 {
-        let (filter, key) = (parse(&generator.filter(1)), generator.path());
-        let options = parse(&if generator.random.bool() {
-            format!("{{sort: {{{}}}}}", generator.pattern())
+        let (mut filter, key) = (parse(&generator.filter(1)), generator.path());
+        let mut sort =
+            parse(&format!("{{{}}}", if generator.random.bool() { generator.pattern() } else { String::new() }));
+        // Values for an index's first field and a sort by the rest, which chance alone seldom gives.
+        if let Some(spec) = generator.random.choice(&specs).filter(|_| generator.random.u8(..4) == 0) {
+            let values = generator.list(1..4, Generator::operand);
+            filter = parse(&format!("{{'{}': {{$in: [{values}]}}}}", spec.fields()[0].path));
+            sort = spec.key_pattern().iter().skip(1).collect();
+        }
+        let options = if sort.is_empty() {
+            doc! {}
         } else {
-            "{}".into()
-        });
+            doc! { "sort": sort }
+        };
         let (rows, summary) = (find(&plain, &filter, &options, usize::MAX), summarise(&plain, &filter, key, None));
         for &hint in &hints {
             let case = || {

@@ -3,7 +3,7 @@
 use skink_query::Scope;
 use skink_query::filter::{ElementFilter, Filter};
 use skink_value::key::Direction;
-use skink_value::{ArrayBuf, Result, Value};
+use skink_value::{ArrayBuf, Code, Result, Value, doc};
 
 use crate::golden::{self, document};
 use crate::memory::Collection;
@@ -43,4 +43,14 @@ fn paths() {
 #[test]
 fn operators() {
     golden::run("filter_operators", &[("matching", matching)]);
+}
+
+#[test]
+fn a_pattern_may_backtrack_deeply_but_not_for_ever() {
+    let matches = |pattern: &str, text: String| {
+        let filter = Filter::parse(&doc! { "a": doc! { "$regex": pattern } }, &Scope::default()).unwrap();
+        filter.matches(&doc! { "a": text }).map_err(|error| error.code())
+    };
+    assert_eq!(matches("^(a|b)*$", "ab".repeat(50_000)), Ok(true));
+    assert_eq!(matches("^(a+)+$", "a".repeat(50) + "b"), Err(Code(51156)));
 }

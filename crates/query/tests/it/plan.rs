@@ -152,3 +152,18 @@ fn an_index_entry_without_its_document_is_corruption() {
     collection.records.remove(&RecordId(2));
     assert_eq!(batch(&collection, &mut plan, 1).unwrap_err().code(), Code::DataCorruptionDetected);
 }
+
+#[test]
+fn a_merge_keeps_its_order_when_entries_arrive_between_batches() {
+    let mut collection = Collection::default();
+    collection.create_index(&parse_document("{key: {a: 1, _id: 1}, name: 'i'}").unwrap()).unwrap();
+    let insert = |collection: &mut Collection, id, a| _ = collection.insert(&doc! { "_id": id, "a": a }).unwrap();
+    [(10, 1), (20, 2), (30, 2), (40, 1)].into_iter().for_each(|(id, a): (i32, i32)| insert(&mut collection, id, a));
+    let filter = parse_document("{a: {$in: [1, 2]}}").unwrap();
+    let mut plan = plan_find(&collection, &filter, &parse_document("{sort: {_id: 1}}").unwrap()).unwrap();
+    let mut rows = batch(&collection, &mut plan, 2).unwrap();
+    insert(&mut collection, 15, 1);
+    insert(&mut collection, 35, 2);
+    rows.extend(batch(&collection, &mut plan, usize::MAX).unwrap());
+    assert_eq!(golden::ids(rows.iter().map(|row| &**row)), "10 20 30 35 40");
+}

@@ -11,6 +11,9 @@ use super::predicate::{Allowed, Arrays, Translator};
 use crate::filter::{ClauseSet, ElementTest, Node, Predicate, Test};
 use crate::index::Index;
 
+/// Combining predicates takes quadratic time. Any past this many are tested on the documents instead.
+const MAX_CONSTRAINTS: usize = 64;
+
 /// What a filter says about an index's keys.
 pub(in crate::plan) struct Constraints {
     /// For each field, in ascending keys. `None` is unconstrained.
@@ -109,6 +112,7 @@ impl<'a> Search<'a, '_> {
                 self.visit_element(element_test, field, beyond);
             }
         } else if beyond.is_empty()
+            && self.found.len() < MAX_CONSTRAINTS
             && let Some(allowed) = if is_negated { translator.negation(test) } else { translator.test(test) }
         {
             let requires_existence = !is_negated && matches!(test, Test::Exists);

@@ -52,6 +52,10 @@ impl Bounds {
                 intervals.invert();
             }
         }
+        Self::from_stored(fields)
+    }
+
+    fn from_stored(fields: Vec<Option<Intervals>>) -> Self {
         let mut ranges = vec![KeyRange { start: Vec::new(), end: successor(Vec::new()) }];
         let (mut ranged, mut are_points) = (0, true);
         while are_points && let Some(Some(intervals)) = fields.get(ranged) {
@@ -79,6 +83,34 @@ impl Bounds {
     /// The range that `min` and `max` give.
     pub fn between(spec: &IndexSpec, range: KeyRange) -> Self {
         Self { ranges: vec![range], fields: vec![None; spec.fields().len()], checked: 0..0, are_whole_keys: false }
+    }
+
+    /// How many combinations of values the first `leading` fields allow, if they hold only points.
+    pub fn combinations(&self, leading: usize) -> Option<usize> {
+        self.fields[..leading].iter().try_fold(1_usize, |product, intervals| {
+            product.checked_mul(intervals.as_ref().filter(|intervals| intervals.are_points())?.len())
+        })
+    }
+
+    /// Bounds for each of those combinations, with the size of its values in a key.
+    pub fn split(&self, leading: usize) -> impl Iterator<Item = (Bounds, usize)> {
+        (0..self.combinations(leading).unwrap_or(0)).map(move |mut combination| {
+            let (mut fields, mut size) = (Vec::new(), 0);
+            for points in self.fields[..leading].iter().flatten() {
+                let point = &points[combination % points.len()];
+                combination /= points.len();
+                size += point.start.prefix.len();
+                fields.push(Some(Intervals::from(point.clone())));
+            }
+            fields.extend_from_slice(&self.fields[leading..]);
+            (Self::from_stored(fields), size)
+        })
+    }
+
+    /// In all fields. It says how much memory a copy takes.
+    pub fn interval_bytes(&self) -> usize {
+        let intervals = self.fields.iter().flatten().flat_map(|intervals| intervals.iter());
+        intervals.map(|interval| size_of::<Interval>() + interval.start.prefix.len() + interval.end.prefix.len()).sum()
     }
 
     pub fn constrains(&self, field: usize) -> bool {

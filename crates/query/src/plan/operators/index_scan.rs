@@ -66,6 +66,23 @@ impl IndexScan {
         Self { looks_up, forbids_new_arrays: gives_order, ..self }
     }
 
+    /// For a reader that itself drops the records it has seen.
+    pub fn with_repeats(self) -> Self {
+        Self { seen: None, ..self }
+    }
+
+    /// Lets go of the snapshot, to carry on with the current entry rather than after it.
+    pub fn release_before_entry(&mut self) {
+        self.rows -= u64::from(self.cursor.is_some());
+        self.release_at(self.direction == Direction::Descending);
+    }
+
+    fn release_at(&mut self, above_entry: bool) {
+        if let Some(cursor) = self.cursor.take() {
+            self.resume_at = Some([cursor.position(), if above_entry { &[0] } else { &[] }].concat());
+        }
+    }
+
     pub fn index(&self) -> &Index {
         &self.index
     }
@@ -176,10 +193,7 @@ impl Records for IndexScan {
     }
 
     fn release(&mut self) {
-        if let Some(cursor) = self.cursor.take() {
-            let past: &[u8] = if self.direction == Direction::Ascending { &[0] } else { &[] };
-            self.resume_at = Some([cursor.position(), past].concat());
-        }
+        self.release_at(self.direction == Direction::Ascending);
     }
 
     fn describe(&self) -> Description {

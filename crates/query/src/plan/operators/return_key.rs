@@ -23,7 +23,7 @@ impl ReturnKey {
     pub fn new(access: &Access<'_>) -> Self {
         let (scans, direction) = match access {
             Access::Collection(direction) => (&[][..], *direction),
-            Access::Index { scan, direction, .. } => (std::slice::from_ref(scan), *direction),
+            Access::Index { scan, order, .. } => (std::slice::from_ref(scan), order.direction),
             Access::Union(scans) => (&scans[..], Direction::Ascending),
         };
         let scans = scans.iter().map(|scan| (Arc::clone(&scan.index.spec), scan.bounds.clone())).collect();
