@@ -119,14 +119,13 @@ impl<'a, F: FnMut(&[Slot<'a>]) -> Result<()>> Expansion<'a, '_, F> {
             ensure!(self.emitted <= MAX_TUPLES, ExceededMemoryLimit, "a document can have at most {MAX_TUPLES} keys");
             return (self.emit)(slots);
         };
+        if let Some(other) = slots.iter().position(|slot| slot.array().is_some_and(|its| !std::ptr::eq(array, its))) {
+            let (first, other) = (&self.fields[first].path, &self.fields[other].path);
+            bail!(CannotIndexParallelArrays, "cannot index parallel arrays [{other}] [{first}]");
+        }
         let mut iterating: SmallVec<[(usize, Slot<'a>); 4]> = SmallVec::new();
-        for (field, slot) in slots.iter_mut().enumerate() {
-            let Some(its_array) = slot.array() else { continue };
-            let path = &self.fields[field].path;
-            if !std::ptr::eq(array, its_array) {
-                bail!(CannotIndexParallelArrays, "cannot index parallel arrays [{path}] [{}]", self.fields[first].path);
-            }
-            self.multikey.mark(field, path.parts().len() - slot.rest.len() - 1);
+        for (field, slot) in slots.iter_mut().enumerate().filter(|(_, slot)| slot.array().is_some()) {
+            self.multikey.mark(field, self.fields[field].path.parts().len() - slot.rest.len() - 1);
             if !slot.select(array)? {
                 iterating.push((field, *slot));
             }

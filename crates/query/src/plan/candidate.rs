@@ -7,8 +7,9 @@ use skink_value::key::Direction;
 
 use super::Selection;
 use super::bounds::{Bounds, Constraints};
+use super::rules::cover::{self, Cover};
 use super::rules::order::{self, ScanOrder};
-use super::rules::{cover, partial};
+use super::rules::partial;
 use crate::Source;
 use crate::filter::{ClauseSet, Filter, Node};
 use crate::index::Index;
@@ -84,12 +85,7 @@ pub(super) fn holds_every_document(index: &Index) -> bool {
 
 pub(super) enum Access<'a> {
     Collection(Direction),
-    Index {
-        scan: IndexAccess<'a>,
-        order: ScanOrder,
-        /// The fields whose values stand in for the document, if they are enough.
-        covering: Option<Vec<usize>>,
-    },
+    Index { scan: IndexAccess<'a>, order: ScanOrder, covering: Option<Cover> },
     Union(Vec<IndexAccess<'a>>),
 }
 
@@ -114,7 +110,7 @@ impl<'a> Candidate<'a> {
         let is_merged = order.is_some_and(|order| order.merged_fields > 0);
         let covering = selection.paths_read.as_ref().filter(|_| !is_merged).and_then(|read| {
             let sorted = sort.iter().filter(|_| order.is_none()).map(|field| &field.path);
-            cover::fields(scan.index, read.iter().chain(residual.paths_read()?).chain(sorted))
+            cover::find(scan.index, read.iter().chain(residual.paths_read()?).chain(sorted))
         });
         let access = Access::Index { scan, order: order.unwrap_or_default(), covering };
         Self { access, residual, needs_sort: order.is_none() }

@@ -8,7 +8,10 @@ use skink_value::{
 };
 
 use super::Selection;
+use super::candidate::{Access, Candidate, IndexAccess, visible_indexes};
+use super::hint::KeyLimits;
 use crate::filter::Filter;
+use crate::index::Index;
 use crate::sort::strict_path;
 use crate::{Context, Plan, Scope};
 
@@ -36,8 +39,24 @@ impl Distinct<'_> {
 
     /// The plan for the documents that hold the values, which is what `explain` shows.
     pub fn plan(&self, scope: &Scope, context: &Context<'_>) -> Result<Plan> {
-        let paths_read = Some(vec![self.path()?]);
-        Selection { hint: self.hint, paths_read, ..Selection::new(Filter::parse(self.filter, scope)?) }.plan(context)
+        let (path, filter) = (self.path()?, Filter::parse(self.filter, scope)?);
+        let selection = Selection { hint: self.hint, paths_read: Some(vec![path.clone()]), ..Selection::new(filter) };
+        let mut candidate = selection.choose(KeyLimits::default(), context)?;
+        if self.hint.is_none() && selection.filter.is_empty() {
+            // A sparse index will do, because a missing field is not a value.
+            let lists_values = |index: &&Index| {
+                index.spec.fields()[0].path == path
+                    && index.multikey.is_empty()
+                    && index.spec.partial_filter().is_none()
+            };
+            if let Some(index) = visible_indexes(context.source).find(lists_values) {
+                candidate = Candidate::index(IndexAccess::whole(index), &selection);
+            }
+        }
+        if let Access::Index { covering: Some(cover), .. } = &mut candidate.access {
+            cover.skips_repeats = true;
+        }
+        Ok(selection.build(candidate, context))
     }
 
     fn path(&self) -> Result<FieldPath> {

@@ -93,8 +93,8 @@ impl Selection<'_> {
             Access::Index { scan, order, .. } if order.merged_fields > 0 => {
                 Box::new(Fetch::new(Merge::new(scan, order.merged_fields, order.direction), residual, self.filter))
             }
-            Access::Index { scan, order, covering: Some(fields) } => {
-                Box::new(Covered::new(IndexScan::new(scan, order.direction), fields, residual))
+            Access::Index { scan, order, covering: Some(cover) } => {
+                Box::new(Covered::new(IndexScan::new(scan, order.direction), cover, residual))
             }
             Access::Index { scan, order, covering: None } => {
                 let gives_order = self.sort.is_some() && !needs_sort;

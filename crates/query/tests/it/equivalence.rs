@@ -199,7 +199,9 @@ fn check(seed: u64) {
             assert_eq!(summarise(&indexed, &filter, key, hint), summary, "{}", case());
         }
     }
-    assert_eq!(summarise(&indexed, &doc! {}, "_id", None).0, plain.records.len() as u64);
+    for key in generator.paths {
+        assert_eq!(summarise(&indexed, Doc::EMPTY, key, None), summarise(&plain, Doc::EMPTY, key, None), "seed {seed}");
+    }
 }
 
 #[test]

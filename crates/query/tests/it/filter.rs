@@ -3,7 +3,7 @@
 use skink_query::Scope;
 use skink_query::filter::{ElementFilter, Filter};
 use skink_value::key::Direction;
-use skink_value::{ArrayBuf, Code, Result, Value, doc};
+use skink_value::{ArrayBuf, Code, MAX_MESSAGE_DEPTH, Result, Value, array, doc};
 
 use crate::golden::{self, document};
 use crate::memory::Collection;
@@ -53,4 +53,15 @@ fn a_pattern_may_backtrack_deeply_but_not_for_ever() {
     };
     assert_eq!(matches("^(a|b)*$", "ab".repeat(50_000)), Ok(true));
     assert_eq!(matches("^(a+)+$", "a".repeat(50) + "b"), Err(Code(51156)));
+}
+
+#[test]
+fn the_deepest_filter_that_a_message_can_hold_fits_the_stack() {
+    let (mut condition, mut value) = (doc! { "$eq": 1 }, array![1]);
+    for _ in 0..MAX_MESSAGE_DEPTH - 2 {
+        (condition, value) = (doc! { "$elemMatch": condition }, array![value]);
+    }
+    let filter = Filter::parse(&doc! { "a": condition }, &Scope::default()).unwrap();
+    assert!(filter.matches(&doc! { "a": value.get(0) }).unwrap());
+    assert_eq!(filter.to_doc(), doc! { "a": condition });
 }

@@ -114,6 +114,17 @@ fn answers() {
 }
 
 #[test]
+fn distinct_seeks_from_value_to_value() {
+    let mut collection = Collection::default();
+    collection.create_index(&parse_document("{key: {g: -1, n: 1}, name: 'i'}").unwrap()).unwrap();
+    generate(&mut collection, &[]).unwrap();
+    let distinct = Distinct { key: "g", ..Distinct::default() };
+    let mut plan = collection.with_context(|context| distinct.plan(&Scope::default(), context)).unwrap();
+    assert_eq!(batch(&collection, &mut plan, usize::MAX).unwrap(), [3, 2, 1, 0].map(|g| doc! { "g": g }));
+    assert!(plan.describe().keys_examined < 100);
+}
+
+#[test]
 fn choices() {
     golden::run("plan_choices", COMMANDS);
 }

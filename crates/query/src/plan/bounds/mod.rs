@@ -37,12 +37,12 @@ pub(super) struct Bounds {
     pub are_whole_keys: bool,
 }
 
-/// A key that is outside the bounds.
-pub(super) struct Miss<'k> {
-    /// Its parts before the one that failed.
-    leading: &'k [u8],
-    field: usize,
-    intervals_before: usize,
+/// Why a key is not wanted.
+pub(super) enum Miss<'k> {
+    /// No key that starts with these whole parts is.
+    Prefix(&'k [u8]),
+    /// The part that follows `leading` lies in a gap between its field's intervals.
+    Gap { leading: &'k [u8], field: usize, intervals_before: usize },
 }
 
 impl Bounds {
@@ -142,7 +142,7 @@ impl Bounds {
             if let Some(intervals) = intervals.as_ref().filter(|_| field >= self.checked.start)
                 && let Err(intervals_before) = intervals.locate(part)
             {
-                return Ok(Some(Miss { leading: &key[..offset], field, intervals_before }));
+                return Ok(Some(Miss::Gap { leading: &key[..offset], field, intervals_before }));
             }
             offset += part.len();
         }
@@ -151,14 +151,18 @@ impl Bounds {
 
     /// The position at which a scan in `direction` can carry on without passing over a key in the bounds.
     pub fn position_past(&self, miss: &Miss<'_>, direction: Direction) -> Vec<u8> {
-        let intervals = self.fields[miss.field].as_deref().unwrap_or_default();
-        let (before, after) = intervals.split_at(miss.intervals_before);
+        let (leading, (before, after)) = match *miss {
+            Miss::Prefix(prefix) => (prefix, Default::default()),
+            Miss::Gap { leading, field, intervals_before } => {
+                (leading, self.fields[field].as_deref().unwrap_or_default().split_at(intervals_before))
+            }
+        };
         let whole = Interval::everything();
         let cut = match direction {
             Direction::Ascending => after.first().map_or(&whole.end, |next| &next.start),
             Direction::Descending => before.last().map_or(&whole.start, |next| &next.end),
         };
-        cut.position(miss.leading)
+        cut.position(leading)
     }
 
     pub fn contains(&self, spec: &IndexSpec, key: &[u8]) -> Result<bool> {

@@ -9,12 +9,12 @@ use super::fetch::Records;
 use super::{IndexScan, filter_details, record_row};
 use crate::filter::Filter;
 use crate::plan::bounds::malformed_key;
+use crate::plan::rules::cover::Cover;
 use crate::{Context, Description, Operator, RecordId, Row};
 
 pub(in crate::plan) struct Covered {
     scan: IndexScan,
-    /// Ascending positions in the index. Their paths start with different names.
-    fields: Vec<usize>,
+    cover: Cover,
     residual: Filter,
     id: RecordId,
     document: Vec<u8>,
@@ -23,22 +23,22 @@ pub(in crate::plan) struct Covered {
 }
 
 impl Covered {
-    pub fn new(scan: IndexScan, fields: Vec<usize>, residual: Filter) -> Self {
-        Self { scan, fields, residual, id: RecordId(0), document: Vec::new(), fetched: 0, rows: 0 }
+    pub fn new(scan: IndexScan, cover: Cover, residual: Filter) -> Self {
+        Self { scan, cover, residual, id: RecordId(0), document: Vec::new(), fetched: 0, rows: 0 }
     }
 
     /// Returns false if the key is not enough.
     fn restore_from_key(&mut self) -> Result<bool> {
         self.document.clear();
         let mut document = DocWriter::new(&mut self.document);
-        let Some(&last) = self.fields.last() else { return Ok(true) };
+        let Some(&last) = self.cover.fields.last() else { return Ok(true) };
         let Some(key) = self.scan.key() else { return Ok(false) };
         let spec = &self.scan.index().spec;
         let mut parts = KeyReader::new(key.bytes, key.type_bits);
         for (position, field) in spec.fields()[..=last].iter().enumerate() {
             let value = parts.next(field.direction).ok_or_else(|| malformed_key(spec))?;
             match value.get() {
-                _ if !self.fields.contains(&position) => {}
+                _ if !self.cover.fields.contains(&position) => {}
                 Value::Null => return Ok(false),
                 value => push_at(&mut document, field.path.parts(), value),
             }
@@ -59,11 +59,15 @@ fn push_at(document: &mut DocWriter<'_>, parts: &[BString], value: Value<'_>) {
 impl Operator for Covered {
     fn advance(&mut self, context: &Context<'_>) -> Result<bool> {
         while let Some(id) = self.scan.next(context)? {
-            if !self.restore_from_key()? {
+            let is_from_key = self.restore_from_key()?;
+            if !is_from_key {
                 self.scan.fetch(id, &mut self.document, context)?;
                 self.fetched += 1;
             }
             if self.residual.matches(Doc::from_trusted(&self.document))? {
+                if let Some(&last) = self.cover.fields.last().filter(|_| is_from_key && self.cover.skips_repeats) {
+                    self.scan.skip_keys_alike_through(last)?;
+                }
                 self.id = id;
                 self.rows += 1;
                 return Ok(true);

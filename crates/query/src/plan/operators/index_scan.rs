@@ -1,13 +1,13 @@
 //! The `IXSCAN` stage: the records that have a key within the bounds, each once.
 
-use skink_value::key::Direction;
+use skink_value::key::{Direction, KeyReader};
 use skink_value::{ArrayBuf, DocBuf, Result, doc, ensure, error};
 
 use super::direction_name;
 use super::fetch::Records;
 use super::seen::Seen;
 use crate::index::{Index, IndexKey};
-use crate::plan::bounds::Bounds;
+use crate::plan::bounds::{Bounds, Miss, malformed_key};
 use crate::plan::candidate::IndexAccess;
 use crate::plan::counter;
 use crate::{Context, Description, IndexCursor, KeyRange, RecordId, Source};
@@ -31,6 +31,8 @@ pub(in crate::plan) struct IndexScan {
     /// On an entry whenever it is held between calls.
     cursor: Option<Box<dyn IndexCursor>>,
     seen: Option<Seen>,
+    /// Unless it is empty, no more keys that start with this are wanted.
+    spent_prefix: Vec<u8>,
     estimated_keys: Option<u64>,
     keys: u64,
     seeks: u64,
@@ -53,6 +55,7 @@ impl IndexScan {
             resume_at: None,
             cursor: None,
             seen: can_repeat.then(Seen::default),
+            spent_prefix: Vec::new(),
             estimated_keys: access.estimated_keys.get().copied().or(most_keys),
             keys: 0,
             seeks: 0,
@@ -81,6 +84,17 @@ impl IndexScan {
         if let Some(cursor) = self.cursor.take() {
             self.resume_at = Some([cursor.position(), if above_entry { &[0] } else { &[] }].concat());
         }
+    }
+
+    /// Passes over the keys that agree with the current one up to and including `field`.
+    pub fn skip_keys_alike_through(&mut self, field: usize) -> Result<()> {
+        let Some(cursor) = &self.cursor else { return Ok(()) };
+        let (spec, mut parts) = (&self.index.spec, KeyReader::new(cursor.key(), &[]));
+        self.spent_prefix.clear();
+        for field in &spec.fields()[..=field] {
+            self.spent_prefix.extend_from_slice(parts.skip(field.direction).ok_or_else(|| malformed_key(spec))?);
+        }
+        Ok(())
     }
 
     pub fn index(&self) -> &Index {
@@ -144,9 +158,13 @@ impl IndexScan {
             let mut misses = 0;
             while cursor.advance()? {
                 self.keys += 1;
-                let Some(miss) = self.bounds.check(&self.index.spec, cursor.key())? else {
-                    return Ok(Some(self.cursor.insert(cursor).id()));
+                let key = cursor.key();
+                let miss = if !self.spent_prefix.is_empty() && key.starts_with(&self.spent_prefix) {
+                    Some(Miss::Prefix(&self.spent_prefix))
+                } else {
+                    self.bounds.check(&self.index.spec, key)?
                 };
+                let Some(miss) = miss else { return Ok(Some(self.cursor.insert(cursor).id())) };
                 misses += 1;
                 if misses == MISSES_BEFORE_SEEKING {
                     self.resume_at = Some(self.bounds.position_past(&miss, self.direction));

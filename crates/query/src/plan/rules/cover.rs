@@ -4,8 +4,16 @@ use skink_value::FieldPath;
 
 use crate::index::Index;
 
-/// The fields of the index, in order, whose values hold everything at `paths`.
-pub(in crate::plan) fn fields<'a>(index: &Index, paths: impl Iterator<Item = &'a FieldPath>) -> Option<Vec<usize>> {
+/// The part of each key that stands in for its document.
+pub(in crate::plan) struct Cover {
+    /// Ascending positions in the index. Their paths start with different names.
+    pub fields: Vec<usize>,
+    /// Whether the reader wants only one of the rows that are alike in those fields.
+    pub skips_repeats: bool,
+}
+
+/// The fields of the index whose values hold everything at `paths`.
+pub(in crate::plan) fn find<'a>(index: &Index, paths: impl Iterator<Item = &'a FieldPath>) -> Option<Cover> {
     let fields = index.spec.fields();
     let mut needed = Vec::new();
     for path in paths {
@@ -23,5 +31,5 @@ pub(in crate::plan) fn fields<'a>(index: &Index, paths: impl Iterator<Item = &'a
         }
     }
     needed.sort_unstable();
-    Some(needed)
+    Some(Cover { fields: needed, skips_repeats: false })
 }
