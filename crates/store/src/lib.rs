@@ -1,1 +1,34 @@
-//! The storage engine.
+//! Skink's storage engine: tables of ordered bytes, with snapshots and transactions.
+//!
+//! Recent writes live in one `log` and in a multi-version `memtable`. Checkpoints merge them into a copy-on-write
+//! `tree` per table, whose pages are immutable, checksummed blocks of one `data` file. `engine` ties these together.
+//!
+//! This crate knows nothing of BSON or queries. It is internal to Skink, and its API may change in any release.
+
+mod batch;
+mod codec;
+mod cursor;
+mod data;
+mod engine;
+mod error;
+pub mod fs;
+mod log;
+mod memtable;
+mod options;
+mod range;
+mod snapshot;
+mod table;
+mod transaction;
+mod tree;
+mod version;
+
+pub use cursor::Cursor;
+pub use data::{Compressor, FORMAT_VERSION};
+pub use engine::Store;
+pub use error::{Damage, Error, Result};
+pub use log::Position;
+pub use options::{Geometry, Options};
+pub use range::{Direction, KeyRange};
+pub use snapshot::{Bytes, Snapshot};
+pub use table::{TableId, TableKind, Totals};
+pub use transaction::Transaction;

@@ -1,0 +1,109 @@
+//! Walks a range of a table in a snapshot: the memtables laid over the tree.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use crate::memtable::Recent;
+use crate::tree::TreeCursor;
+use crate::version::Version;
+use crate::{Damage, Direction, KeyRange, Result, Snapshot, TableId};
+
+/// Starts before its first entry, and keeps its snapshot alive.
+pub struct Cursor {
+    version: Arc<Version>,
+    range: KeyRange,
+    direction: Direction,
+    recent: Recent,
+    tree: TreeCursor,
+    at: At,
+    /// A lost range that the walk would enter. `range` stops short of it.
+    lost: Option<Box<Damage>>,
+}
+
+/// Which side holds the current entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum At {
+    Start,
+    Tree,
+    Recent,
+    /// A recent write hides the tree's entry.
+    Both,
+    End,
+}
+
+impl Cursor {
+    pub(crate) fn new(snapshot: &Snapshot, table: TableId, mut range: KeyRange, direction: Direction) -> Self {
+        let tree = snapshot.tree(table);
+        let mut lost = None;
+        for (tree, gap) in tree.iter().flat_map(|tree| tree.lost.iter().map(move |gap| (tree, gap))) {
+            if gap.keys.overlaps(&range) {
+                match (direction, &gap.keys.end) {
+                    (Direction::Forward, _) => range.end = Some(gap.keys.start.clone()),
+                    (Direction::Backward, Some(end)) => range.start.clone_from(end),
+                    (Direction::Backward, None) => range.end = Some(Vec::new()),
+                }
+                lost = Some(Box::new(tree.damage_of(gap)));
+            }
+        }
+        Self {
+            version: Arc::clone(&snapshot.version),
+            recent: Recent::new(snapshot.memtables(table), table, &range, direction),
+            tree: TreeCursor::new(table, tree.filter(|_| range.ends_after(&range.start))),
+            range,
+            direction,
+            at: At::Start,
+            lost,
+        }
+    }
+
+    /// Moves to the next entry, or returns false if there is none. After an error the cursor is of no further use.
+    #[inline]
+    pub fn advance(&mut self) -> Result<bool> {
+        self.version.epoch.check()?;
+        while self.at != At::End {
+            let left = std::mem::replace(&mut self.at, At::End);
+            if matches!(left, At::Recent | At::Both) {
+                self.recent.advance();
+            }
+            if left != At::Recent {
+                self.tree.advance(&self.range, self.direction, &self.version.pager)?;
+            }
+            let (at, (key, value)) = match (self.recent.entry(), self.tree.entry()) {
+                (None, None) => break,
+                (None, Some(stored)) => (At::Tree, stored),
+                (Some(recent), None) => (At::Recent, recent),
+                (Some(recent), Some(stored)) => match self.direction.order(recent.0, stored.0) {
+                    Ordering::Less => (At::Recent, recent),
+                    Ordering::Equal => (At::Both, recent),
+                    Ordering::Greater => (At::Tree, stored),
+                },
+            };
+            let in_range = match self.direction {
+                Direction::Forward => self.range.ends_after(key),
+                Direction::Backward => *self.range.start <= *key,
+            };
+            if in_range {
+                self.at = at;
+                if value.is_some() {
+                    return Ok(true);
+                }
+            }
+        }
+        self.lost.as_deref().map_or(Ok(false), |damage| Err(damage.clone().into()))
+    }
+
+    #[inline]
+    pub fn key(&self) -> &[u8] {
+        self.entry().0
+    }
+
+    #[inline]
+    pub fn value(&self) -> &[u8] {
+        self.entry().1.unwrap_or_default()
+    }
+
+    #[inline]
+    fn entry(&self) -> (&[u8], Option<&[u8]>) {
+        if self.at == At::Tree { self.tree.entry() } else { self.recent.entry() }.unwrap_or_default()
+    }
+}

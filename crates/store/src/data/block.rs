@@ -1,0 +1,105 @@
+//! Pointers to blocks, and reading through them.
+//!
+//! Invariant: a block cannot be read without the means to verify it. Its checksums are in the pointer, so stale
+//! bytes left by a lost or misdirected write fail just as flipped ones do.
+
+use std::fmt;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Compressor, Extent};
+use crate::codec::{Put, Reader, crc32c};
+use crate::fs::File;
+
+/// A cable or a controller can fail once. Only what fails again counts as damage.
+const READ_ATTEMPTS: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockRef {
+    pub offset: u64,
+    pub length: u32,
+    pub crc: u32,
+    /// Independent of the CRC, so that it can confirm a correction that the CRC suggests.
+    pub hash: u64,
+    /// The entries in all the leaves beneath.
+    pub entries: u64,
+    /// The offset of a second copy.
+    pub twin: Option<u64>,
+}
+
+/// Why a block is of no use.
+#[derive(Debug)]
+pub struct Fault {
+    pub block: BlockRef,
+    pub problem: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let BlockRef { length, offset, .. } = self.block;
+        write!(f, "the block of {length} bytes at offset {offset} of data.skink {}", self.problem)
+    }
+}
+
+impl BlockRef {
+    pub const ENCODED_SIZE: usize = 40;
+
+    pub(super) fn new(block: &[u8], offset: u64, twin: Option<u64>, entries: u64) -> Self {
+        Self { offset, length: block.len() as u32, crc: crc32c(block), hash: xxh3_64(block), entries, twin }
+    }
+
+    pub fn encode(self, out: &mut Vec<u8>) {
+        out.put_u64(self.offset);
+        out.put_u32(self.length);
+        out.put_u32(self.crc);
+        out.put_u64(self.hash);
+        out.put_u64(self.entries);
+        // A superblock is at offset zero, so no twin can be.
+        out.put_u64(self.twin.unwrap_or(0));
+    }
+
+    #[inline]
+    pub fn decode(reader: &mut Reader<'_>) -> Option<Self> {
+        Some(Self {
+            offset: reader.u64()?,
+            length: reader.u32()?,
+            crc: reader.u32()?,
+            hash: reader.u64()?,
+            entries: reader.u64()?,
+            twin: Some(reader.u64()?).filter(|&offset| offset != 0),
+        })
+    }
+
+    /// Where the copies are.
+    pub fn extents(self) -> impl Iterator<Item = Extent> {
+        std::iter::once(self.offset).chain(self.twin).map(move |start| start..start.saturating_add(self.length.into()))
+    }
+
+    pub fn stored_bytes(self) -> u64 {
+        u64::from(self.length) * if self.twin.is_some() { 2 } else { 1 }
+    }
+
+    pub fn fault(self, problem: impl Into<String>) -> Fault {
+        Fault { block: self, problem: problem.into() }
+    }
+
+    /// The block's body, verified and decompressed, from whichever copy is sound.
+    pub fn read(self, file: &dyn File) -> Result<Vec<u8>, Fault> {
+        let mut block = vec![0; self.length as usize];
+        let mut failure = None;
+        for copy in (0..READ_ATTEMPTS).flat_map(|_| self.extents()) {
+            let fault = match file.read_at(&mut block, copy.start) {
+                Ok(()) if crc32c(&block) == self.crc => {
+                    if let Some(fault) = failure {
+                        tracing::warn!("{fault}; reading it again, or reading its twin, succeeded");
+                    }
+                    return Compressor::unpack(block).ok_or_else(|| self.fault("cannot be decompressed"));
+                }
+                Ok(()) => self.fault("fails its checksum"),
+                Err(error) => self.fault(format!("cannot be read: {error}")),
+            };
+            failure = failure.or(Some(fault));
+        }
+        Err(failure.unwrap_or_else(|| self.fault("was not read")))
+    }
+}

@@ -1,0 +1,177 @@
+//! The free pages of the data file, and the promises made against them.
+//!
+//! Invariant: a write is admitted only once the room that its checkpoint is expected to need has been allocated from
+//! the file system. A disk that fills up therefore stops new writes, not the checkpoint of old ones.
+
+use std::sync::Arc;
+
+use super::{Extent, Extents, PAGE};
+use crate::error::IoContext;
+use crate::fs::File;
+use crate::{Error, Result};
+
+/// Giving back less than this at a time is not worth a system call, or the fragmentation.
+const SMALLEST_HOLE: u64 = 64 * 1024;
+const LARGEST_STEP: u64 = 64 << 20;
+
+pub struct Space {
+    file: Arc<dyn File>,
+    /// The file's size, in whole pages.
+    end: u64,
+    /// Free pages that the file system has allocated.
+    ready: Extents,
+    /// Free pages that it may not have.
+    holes: Extents,
+    headroom: u64,
+    /// For the writes in the active memtable.
+    promised: u64,
+    /// For those that a checkpoint has frozen.
+    promised_frozen: u64,
+}
+
+fn whole_pages(extent: &Extent) -> Extent {
+    extent.start.next_multiple_of(PAGE)..extent.end / PAGE * PAGE
+}
+
+fn length(extent: &Extent) -> u64 {
+    extent.end.saturating_sub(extent.start)
+}
+
+impl Space {
+    /// Every page that holds no byte of `used` is free.
+    pub fn new(file: Arc<dyn File>, used: &Extents, headroom: u64) -> Result<Self> {
+        let end = file.size().to("read the size of data.skink")?.max(used.end()).next_multiple_of(PAGE);
+        let (mut ready, mut holes) = (Extents::default(), Extents::default());
+        used.iter().chain(std::iter::once(end..end)).fold(0, |gap_start, next| {
+            let gap = whole_pages(&(gap_start..next.start));
+            if length(&gap) < SMALLEST_HOLE {
+                ready.add(gap)
+            } else {
+                holes.add(gap)
+            }
+            next.end
+        });
+        Ok(Self { file, end, ready, holes, headroom, promised: 0, promised_frozen: 0 })
+    }
+
+    /// Sets room aside for the next checkpoint. Only a write that frees space may dip into the headroom.
+    pub fn promise(&mut self, bytes: u64, frees_space: bool) -> Result<()> {
+        // The last quarter is for the manifest and for forecasts that prove too low.
+        let headroom = if frees_space { self.headroom / 4 } else { self.headroom };
+        while let short @ 1.. =
+            (self.promised_frozen + self.promised + bytes + headroom).saturating_sub(self.ready.usable())
+        {
+            self.grow(short)?;
+        }
+        self.promised += bytes;
+        Ok(())
+    }
+
+    pub fn freeze_promises(&mut self) {
+        self.promised_frozen += std::mem::take(&mut self.promised);
+    }
+
+    pub fn frozen_promises_kept(&mut self) {
+        self.promised_frozen = 0;
+    }
+
+    /// Takes the first free pages at or after `from` that hold at least `least` bytes, and up to `most` of them.
+    pub(super) fn take(&mut self, from: u64, least: u64, most: u64) -> Result<Extent> {
+        let (least, most) = (least.next_multiple_of(PAGE), most.max(least).next_multiple_of(PAGE));
+        let mut from = from;
+        loop {
+            let found = self.ready.starting_from(from).find(|extent| length(extent) >= least);
+            match found {
+                Some(extent) => return Ok(self.take_exactly(extent.start..extent.end.min(extent.start + most))),
+                None if from > 0 => from = 0,
+                None => self.grow(least)?,
+            }
+        }
+    }
+
+    /// Takes up to `most` bytes at exactly `offset`, if at least `least` are free there.
+    pub(super) fn take_at(&mut self, offset: u64, least: u64, most: u64) -> Option<Extent> {
+        let extent = self.ready.starting_from(offset).next()?;
+        (extent.start == offset && length(&extent) >= least)
+            .then(|| self.take_exactly(offset..extent.end.min(offset + most.max(least).next_multiple_of(PAGE))))
+    }
+
+    fn take_exactly(&mut self, extent: Extent) -> Extent {
+        self.ready.remove(extent.clone());
+        self.promised_frozen = self.promised_frozen.saturating_sub(length(&extent));
+        extent
+    }
+
+    /// Frees the whole pages within `extent`.
+    pub fn release(&mut self, extent: &Extent) {
+        self.ready.add(whole_pages(extent));
+    }
+
+    /// Frees the pages of `block` that it shares with nothing in `used`.
+    pub fn release_block(&mut self, block: &Extent, used: &Extents) {
+        let gap_start = used.before(block.end).map_or(0, |before| before.end);
+        let gap_end = used.starting_from(block.start).next().map_or(u64::MAX, |after| after.start);
+        self.release(&(gap_start.max(block.start / PAGE * PAGE)..gap_end.min(block.end.next_multiple_of(PAGE))));
+    }
+
+    /// Takes back pages from a checkpoint that failed, perhaps because they were not allocated after all.
+    pub(super) fn take_back(&mut self, extent: Extent) {
+        self.promised_frozen += length(&extent);
+        self.holes.add(extent);
+    }
+
+    /// Makes more pages ready: `wanted` bytes or, to keep such calls rare, more.
+    fn grow(&mut self, wanted: u64) -> Result<()> {
+        let wanted = wanted.next_multiple_of(PAGE);
+        let generous = wanted.max((self.end / 8).clamp(self.headroom / 2, LARGEST_STEP)).next_multiple_of(PAGE);
+        match self.allocate(generous) {
+            Err(Error::DiskFull) if generous > wanted => self.allocate(wanted),
+            result => result,
+        }
+    }
+
+    fn allocate(&mut self, most: u64) -> Result<()> {
+        let hole = self.holes.iter().next().unwrap_or(self.end..u64::MAX);
+        let extent = hole.start..hole.end.min(hole.start + most);
+        if let Err(error) = self.file.allocate(extent.start, length(&extent)) {
+            // A failed call can keep what it did get, which is all that was left of the disk.
+            if extent.end > self.end {
+                _ = self.file.truncate(self.end);
+            }
+            return Err(error).to("grow data.skink");
+        }
+        self.end = self.end.max(extent.end);
+        self.holes.remove(extent.clone());
+        self.ready.add(extent);
+        Ok(())
+    }
+
+    /// Gives the file system the free pages that current writes are not about to need, from the end backwards.
+    pub fn shrink(&mut self) -> Result<()> {
+        let keep = 2 * (self.promised_frozen + self.promised + self.headroom);
+        let mut below = u64::MAX;
+        while let excess @ SMALLEST_HOLE.. = self.ready.usable().saturating_sub(keep) / PAGE * PAGE
+            && let Some(extent) = self.ready.before(below)
+        {
+            below = extent.start;
+            let hole = extent.start.max(extent.end.saturating_sub(excess))..extent.end;
+            if length(&hole) >= SMALLEST_HOLE {
+                self.ready.remove(hole.clone());
+                self.holes.add(hole.clone());
+                self.file.deallocate(hole.start, length(&hole)).to("give back space in data.skink")?;
+            }
+        }
+        match self.holes.before(self.end) {
+            Some(last) if last.end == self.end => self.truncate(last.start),
+            _ => Ok(()),
+        }
+    }
+
+    /// Cuts the file to `size`. Nothing past that may be in use.
+    pub fn truncate(&mut self, size: u64) -> Result<()> {
+        self.end = size.next_multiple_of(PAGE);
+        self.ready.remove(self.end..u64::MAX);
+        self.holes.remove(self.end..u64::MAX);
+        self.file.truncate(size).to("truncate data.skink")
+    }
+}

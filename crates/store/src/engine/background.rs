@@ -1,0 +1,109 @@
+//! The two threads that work unasked: one syncs the log, and one makes checkpoints.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{Engine, Purpose};
+use crate::error::IoContext;
+use crate::{Error, Result};
+
+/// Leaves half of the 100 ms within which a commit is promised to be synced for the sync itself.
+const SYNC_INTERVAL: Duration = Duration::from_millis(50);
+const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(1);
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
+/// Dropping this much brings a checkpoint forward, to give the space back.
+const WORTH_FREEING: u64 = 1 << 20;
+
+/// Wakes a background thread early, or ends it.
+#[derive(Default)]
+pub(super) struct Alarm {
+    state: Mutex<AlarmState>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct AlarmState {
+    rung: bool,
+    stopped: bool,
+}
+
+impl Alarm {
+    pub fn ring(&self) {
+        self.state.lock().rung = true;
+        self.changed.notify_one();
+    }
+
+    pub fn stop(&self) {
+        self.state.lock().stopped = true;
+        self.changed.notify_one();
+    }
+
+    /// Returns false once stopped.
+    fn wait(&self, longest: Duration) -> bool {
+        let mut state = self.state.lock();
+        self.changed.wait_while_for(&mut state, |state| !state.rung && !state.stopped, longest);
+        state.rung = false;
+        !state.stopped
+    }
+}
+
+pub(super) fn start(engine: &Arc<Engine>, threads: &mut Vec<JoinHandle<()>>) -> Result<()> {
+    for (name, job) in [("log-sync", keep_syncing as fn(&Engine)), ("checkpoint", keep_checkpointing)] {
+        let engine = Arc::clone(engine);
+        let run = move || {
+            if catch_unwind(AssertUnwindSafe(|| job(&engine))).is_err() {
+                engine.fuse.blow("go on", format!("the {name} thread panicked"));
+            }
+        };
+        threads.push(Builder::new().name(name.into()).spawn(run).to("start a thread")?);
+    }
+    Ok(())
+}
+
+fn keep_syncing(engine: &Engine) {
+    while engine.sync_alarm.wait(SYNC_INTERVAL) {
+        // A failure that matters has blown the fuse, which logs it and fails the next write.
+        _ = engine.sync_and_seal();
+    }
+}
+
+fn keep_checkpointing(engine: &Engine) {
+    let mut was_failing = false;
+    while engine.checkpoint_alarm.wait(HOUSEKEEPING_INTERVAL) {
+        match engine.checkpoint_if_due() {
+            Ok(()) => was_failing = false,
+            Err(Error::Halted(_)) => return,
+            Err(error) if !std::mem::replace(&mut was_failing, true) => {
+                tracing::error!(%error, "a checkpoint failed; nothing is lost, and it will be tried again");
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+impl Engine {
+    pub(super) fn sync_and_seal(&self) -> Result<()> {
+        self.log.sync(self.committed())?;
+        self.log.seal()
+    }
+
+    fn checkpoint_if_due(&self) -> Result<()> {
+        let mut last = self.checkpointer.lock();
+        let is_due = {
+            let version = self.version.load();
+            version.active().bytes() >= self.options.memtable_limit()
+                || !version.frozen().is_empty()
+                || last.finished_at.elapsed() >= CHECKPOINT_INTERVAL
+                || last.dropped_bytes(&version) >= WORTH_FREEING
+        };
+        if is_due {
+            return self.checkpoint(&mut last, Purpose::Routine);
+        }
+        self.reclaim(&mut last);
+        Ok(())
+    }
+}

@@ -1,0 +1,183 @@
+//! Moves the memtables into the trees: freeze, merge, sync, publish.
+//!
+//! Invariant: until the superblock is written, a checkpoint has changed only free pages. So one that fails or is cut
+//! short leaves no trace, and its memtables wait for the next.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use super::Engine;
+use super::commit::Phase;
+use super::reclaim::Retention;
+use crate::data::{BlockRef, BlockWriter, Extents, Manifest, Superblock};
+use crate::memtable::{Memtable, Recent};
+use crate::tree::{Merge, Tree};
+use crate::version::{Trees, Version};
+use crate::{Compressor, Direction, Error, KeyRange, Result, TableId};
+
+/// The last checkpoint. Holding its lock is the right to make the next.
+pub(super) struct Checkpointer {
+    superblock: Superblock,
+    manifest: Manifest,
+    pub retention: Retention,
+    pub finished_at: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Routine,
+    /// The superblock will say that no log is needed.
+    Shutdown,
+}
+
+/// How far the running checkpoint has got, in keys.
+#[derive(Default)]
+pub(super) struct Progress {
+    merged: AtomicU64,
+    total: AtomicU64,
+}
+
+impl Progress {
+    pub fn fraction(&self) -> f64 {
+        self.merged.load(Ordering::Relaxed) as f64 / self.total.load(Ordering::Relaxed).max(1) as f64
+    }
+}
+
+/// A checkpoint whose blocks are written.
+struct Written {
+    manifest: Manifest,
+    manifest_block: BlockRef,
+    extents: Extents,
+    replaced: Vec<BlockRef>,
+}
+
+impl Checkpointer {
+    pub fn new(superblock: Superblock, manifest: Manifest) -> Self {
+        let mut used = manifest.live.clone();
+        used.extend(Superblock::extents().chain(superblock.manifest.into_iter().flat_map(BlockRef::extents)));
+        Self { superblock, manifest, retention: Retention::new(used), finished_at: Instant::now() }
+    }
+
+    /// The size of the tables that have been dropped since, which the next checkpoint will free.
+    pub fn dropped_bytes(&self, version: &Version) -> u64 {
+        self.dropped(&version.trees).map(|tree| tree.stored_bytes).sum()
+    }
+
+    fn dropped<'a>(&'a self, now: &'a Trees) -> impl Iterator<Item = &'a Arc<Tree>> {
+        self.manifest.trees.values().filter(|tree| !now.contains_key(&tree.table))
+    }
+}
+
+impl Engine {
+    pub(super) fn checkpoint(&self, last: &mut Checkpointer, purpose: Purpose) -> Result<()> {
+        self.fuse.check()?;
+        self.reclaim(last);
+        let began = Instant::now();
+        let Some((frozen, mut superblock)) = self.freeze(last, purpose)? else { return Ok(()) };
+        let written = self.write_blocks(last, &frozen)?;
+
+        let file = frozen.pager.file();
+        superblock.manifest = Some(written.manifest_block);
+        file.sync().map_err(|error| self.fuse.blow("sync data.skink", error))?;
+        superblock.publish(file).map_err(|error| self.fuse.blow("write the superblock", error))?;
+        self.log.checkpointed(superblock.position);
+        self.install(&written.manifest.trees);
+
+        let bytes: u64 = written.extents.iter().map(|extent| extent.end - extent.start).sum();
+        tracing::debug!(bytes, millis = began.elapsed().as_millis(), "checkpoint");
+        last.retention.retire(&frozen, &written.extents, written.replaced);
+        (last.superblock, last.manifest, last.finished_at) = (superblock, written.manifest, Instant::now());
+        drop(frozen);
+        self.space.lock().frozen_promises_kept();
+        self.reclaim(last);
+        if let Err(error) = self.log.trim(superblock.log) {
+            tracing::warn!(%error, "the journal was not shortened");
+        }
+        Ok(())
+    }
+
+    /// Starts a new memtable, and returns the version to write with its superblock, unless there is nothing to do.
+    fn freeze(&self, last: &Checkpointer, purpose: Purpose) -> Result<Option<(Arc<Version>, Superblock)>> {
+        let mut sequencer = self.sequencer.lock();
+        let position = self.committed();
+        let log = match (purpose, sequencer.phase) {
+            (Purpose::Shutdown, _) => None,
+            (Purpose::Routine, Phase::Closed) => return Err(Error::Closed),
+            (Purpose::Routine, Phase::Running) if position == last.superblock.position => return Ok(None),
+            (Purpose::Routine, _) => Some(self.log.mark(position)?),
+        };
+        let mut version = Version { since: position, ..Version::clone(&self.version.load()) };
+        if version.active().keys() > 0 {
+            let next = Memtable::new(version.active().generation + 1, self.options.memtable_limit());
+            version.memtables.insert(0, Arc::new(next));
+        }
+        self.progress.merged.store(0, Ordering::Relaxed);
+        self.progress.total.store(version.frozen().iter().map(|frozen| frozen.keys() as u64).sum(), Ordering::Relaxed);
+        sequencer.rewrites.clear();
+        self.space.lock().freeze_promises();
+        let version = Arc::new(version);
+        self.version.store(Arc::clone(&version));
+        let (generation, timestamp) = (last.superblock.generation + 1, self.last_timestamp.load(Ordering::Relaxed));
+        Ok(Some((version, Superblock { generation, position, log, timestamp, manifest: None })))
+    }
+
+    fn write_blocks(&self, last: &Checkpointer, frozen: &Version) -> Result<Written> {
+        let (pager, geometry, progress) = (&*frozen.pager, self.options.geometry, &self.progress.merged);
+        let mut writer = BlockWriter::new(pager.file(), &self.space);
+        let mut replaced: Vec<BlockRef> = last.dropped(&frozen.trees).flat_map(|tree| tree.blocks(pager)).collect();
+
+        let mut trees = Trees::clone(&frozen.trees);
+        let mut in_order: Vec<&mut Arc<Tree>> = trees.values_mut().collect();
+        in_order.sort_unstable_by_key(|tree| tree.table);
+        let mut merge = Merge { writer: &mut writer, pager, geometry, replaced: &mut replaced, progress };
+        for tree in in_order {
+            let memtables = frozen.frozen().iter().map(|memtable| (memtable, frozen.since.0));
+            let changes = Recent::new(memtables, tree.table, &KeyRange::default(), Direction::Forward);
+            let totals = frozen.totals(tree.table, frozen.since);
+            if changes.entry().is_some() || totals != tree.totals {
+                *tree = Arc::new(Tree { totals, ..merge.run(tree, changes)? });
+            }
+        }
+
+        let mut live = last.manifest.live.clone();
+        replaced.iter().flat_map(|block| block.extents()).for_each(|extent| live.remove(extent));
+        live.extend(writer.written().iter());
+        let manifest = Manifest { trees, next_table: TableId(self.next_table.load(Ordering::Relaxed)), live };
+        let manifest_block = writer.write(&manifest.encode(), Compressor::None, true, 0)?;
+        replaced.extend(last.superblock.manifest);
+        Ok(Written { manifest, manifest_block, extents: writer.finish()?, replaced })
+    }
+
+    /// Lets readers use the new trees in place of the frozen memtables. Tables may have come and gone meanwhile.
+    fn install(&self, merged: &Trees) {
+        let mut sequencer = self.sequencer.lock();
+        let current = self.version.load();
+        let trees = current.trees.iter().map(|(&table, tree)| (table, Arc::clone(merged.get(&table).unwrap_or(tree))));
+        self.version.store(Arc::new(Version {
+            trees: Arc::new(trees.collect()),
+            memtables: vec![Arc::clone(current.active())],
+            since: self.committed(),
+            epoch: Arc::default(),
+            ..Version::clone(&current)
+        }));
+        if sequencer.phase == Phase::Starting {
+            sequencer.phase = Phase::Running;
+        }
+    }
+
+    pub(super) fn close(&self) -> Result<()> {
+        let mut last = self.checkpointer.lock();
+        self.sequencer.lock().phase = Phase::Closed;
+        // The second checkpoint only moves the manifest into space that the first has freed, so that more can be cut.
+        match (0..2).try_for_each(|_| self.checkpoint(&mut last, Purpose::Shutdown)) {
+            Ok(()) => {}
+            Err(Error::DiskFull) if last.superblock.log.is_none() => {}
+            Err(error) => {
+                _ = self.log.sync(self.committed());
+                return Err(error);
+            }
+        }
+        self.space.lock().truncate(last.retention.used().end())
+    }
+}

@@ -1,0 +1,166 @@
+//! The path of a commit: wait for memory, check conflicts, set disk space aside, log, apply, publish.
+//!
+//! Invariant: from the conflict check to publication, commits go one at a time, in the order of the log.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::{Engine, Purpose};
+use crate::batch::{self, Batch};
+use crate::memtable::KeyHash;
+use crate::version::Version;
+use crate::{Error, Position, Result, Snapshot, TableId};
+
+const PACING_STEP: Duration = Duration::from_millis(1);
+
+pub(crate) struct Commit<'a> {
+    pub batch: Batch,
+    /// The tables written, but for those that the batch creates.
+    pub touches: &'a [Touch<'a>],
+    /// Lets it use the room that is kept back on a full disk.
+    pub frees_space: bool,
+}
+
+pub(crate) struct Touch<'a> {
+    pub table: TableId,
+    pub first_key: &'a [u8],
+    pub count: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Sequencer {
+    pub phase: Phase,
+    /// For each table, how many stored bytes the next checkpoint is forecast to rewrite.
+    pub rewrites: foldhash::HashMap<TableId, u64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// No superblock points to this run's log yet, because the disk has been full since the store was opened.
+    #[default]
+    Starting,
+    Running,
+    Closed,
+}
+
+impl Engine {
+    /// `validate` runs while no other commit can.
+    pub fn commit(&self, mut commit: Commit<'_>, validate: impl Fn() -> Result<()>) -> Result<Position> {
+        self.pace(commit.frees_space)?;
+        match self.sequence(&mut commit, &validate) {
+            // A checkpoint redeems what was set aside, frees what it replaces and shortens the journal.
+            Err(Error::DiskFull) => match self.checkpoint(&mut self.checkpointer.lock(), Purpose::Routine) {
+                Ok(()) | Err(Error::DiskFull) => self.sequence(&mut commit, &validate),
+                Err(error) => Err(error),
+            },
+            result => result,
+        }
+    }
+
+    fn sequence(&self, commit: &mut Commit<'_>, validate: &impl Fn() -> Result<()>) -> Result<Position> {
+        let mut sequencer = self.sequencer.lock();
+        self.fuse.check()?;
+        match sequencer.phase {
+            Phase::Starting => return Err(Error::DiskFull),
+            Phase::Running => {}
+            Phase::Closed => return Err(Error::Closed),
+        }
+        validate()?;
+        self.set_space_aside(&mut sequencer, commit)?;
+        commit.batch.set_timestamp(self.tick());
+        let position = self.log.append(commit.batch.as_bytes(), commit.frees_space)?;
+        self.apply(commit.batch.as_bytes(), position).map_err(|error| self.fuse.blow("apply a commit", error))?;
+        Ok(position)
+    }
+
+    /// A checkpoint writes a batch's bytes, and rewrites at most one leaf for each key and each leaf only once.
+    fn set_space_aside(&self, sequencer: &mut Sequencer, commit: &Commit<'_>) -> Result<()> {
+        let version = self.version.load();
+        let mut rewrites = smallvec::SmallVec::<[(TableId, u64); 4]>::new();
+        for &Touch { table, first_key, count } in commit.touches {
+            // The table was dropped after the transaction began.
+            let tree = version.trees.get(&table).ok_or(Error::Conflict)?;
+            let leaf = self.options.geometry.leaf(tree.kind.compressor()) as u64;
+            let so_far = sequencer.rewrites.get(&table).copied();
+            // The first write to a table also rewrites the path to its leaf.
+            let leaves =
+                if tree.is_append(first_key) { 0 } else { count as u64 } + if so_far.is_none() { 2 } else { 0 };
+            rewrites.push((table, (leaves * leaf).min(tree.stored_bytes.saturating_sub(so_far.unwrap_or(0)))));
+        }
+        let new_bytes = commit.batch.as_bytes().len() as u64 * 9 / 8;
+        self.space
+            .lock()
+            .promise(rewrites.iter().map(|(_, bytes)| bytes).sum::<u64>() + new_bytes, commit.frees_space)?;
+        for (table, bytes) in rewrites {
+            *sequencer.rewrites.entry(table).or_default() += bytes;
+        }
+        Ok(())
+    }
+
+    /// Makes a logged batch visible. Commits and recovery share this.
+    pub(super) fn apply(&self, batch: &[u8], position: Position) -> Result<()> {
+        let applied = batch::apply(batch, position, &self.version.load())
+            .ok_or(Error::JournalDamaged { damaged: position, synced: position })?;
+        self.last_timestamp.fetch_max(applied.timestamp, Ordering::Relaxed);
+        if let Some(table) = applied.last_table_created {
+            self.next_table.fetch_max(table.0.saturating_add(1), Ordering::Relaxed);
+        }
+        if let Some(version) = applied.version {
+            self.version.store(Arc::new(version));
+        }
+        self.committed.store(position.0, Ordering::Release);
+        Ok(())
+    }
+
+    /// Holds a writer back until there is memory for it.
+    ///
+    /// While a checkpoint runs, the active memtable may fill only as fast as the frozen one is merged. Writers that
+    /// outrun the disk so wait a millisecond at a time, instead of all stopping when memory is gone.
+    fn pace(&self, frees_space: bool) -> Result<()> {
+        let limit = self.options.memtable_limit();
+        loop {
+            let (filled, is_merging) = {
+                let version = self.version.load();
+                (version.active().bytes(), !version.frozen().is_empty())
+            };
+            if filled >= limit {
+                self.checkpoint_alarm.ring();
+            }
+            let quarters = if is_merging { 1.0 + 3.0 * self.progress.fraction() } else { 5.0 };
+            if filled as f64 <= limit as f64 * quarters / 4.0 {
+                return Ok(());
+            }
+            match self.checkpointer.try_lock() {
+                None => std::thread::sleep(PACING_STEP),
+                Some(mut checkpointer) => match self.checkpoint(&mut checkpointer, Purpose::Routine) {
+                    // Only deleting can make room. The room left in the log bounds what that adds to memory.
+                    Err(Error::DiskFull) if frees_space => return Ok(()),
+                    result => result?,
+                },
+            }
+        }
+    }
+
+    /// Fails with `Conflict` if a commit that `snapshot` does not include has written the key.
+    #[inline]
+    pub fn check_unchanged(&self, snapshot: &Snapshot, table: TableId, key: &[u8]) -> Result<()> {
+        if self.committed() <= snapshot.position {
+            return Ok(());
+        }
+        let current: &Version = &self.version.load();
+        let (then, oldest) = (snapshot.version.active(), current.memtables[current.memtables.len() - 1].generation);
+        if table == TableId::CATALOG && current.catalog_position == snapshot.catalog_position() {
+            return Ok(());
+        } else if oldest > then.generation + 1 {
+            // A whole memtable has come and gone, and with it the evidence.
+            return Err(Error::SnapshotTooOld);
+        }
+        let hash = KeyHash::new(table, key);
+        let mut memtables = current.memtables.iter().chain((oldest > then.generation).then_some(then));
+        match memtables.find_map(|memtable| memtable.last_written(table, key, hash)) {
+            Some(written) if written > snapshot.position.0 => Err(Error::Conflict),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The operating system's files. They are private to their owner.
+
+use std::fs::{self, DirBuilder, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::{Errno, retry_on_intr};
+
+use super::{File, FileSystem};
+use crate::error::IoContext;
+use crate::{Error, Result};
+
+const LOCK_FILE: &str = "skink.lock";
+
+pub struct OsFolder {
+    root: PathBuf,
+}
+
+impl OsFolder {
+    /// Creates the folder if it does not exist.
+    pub fn new(root: &Path) -> Result<Self> {
+        let root = std::path::absolute(root).to("find the folder")?;
+        let created: Vec<&Path> = root.ancestors().take_while(|folder| !folder.exists()).collect();
+        create_private_folder(&root).to("create the folder")?;
+        for parent in created.iter().filter_map(|folder| folder.parent()) {
+            fs::File::open(parent).and_then(|parent| parent.sync_all()).to("sync the parent folder")?;
+        }
+        Ok(Self { root })
+    }
+
+    fn open_with(&self, name: &str, options: &mut OpenOptions) -> io::Result<fs::File> {
+        options.read(true).write(true).mode(0o600).open(self.root.join(name))
+    }
+}
+
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+impl FileSystem for OsFolder {
+    fn lock(&self) -> Result<Box<dyn Send + Sync>> {
+        let mut file = self.open_with(LOCK_FILE, OpenOptions::new().create(true)).to("open skink.lock")?;
+        // Locking the folder too keeps a second process out even if someone deletes the "stale" lock file.
+        let folder = fs::File::open(&self.root).to("open the folder")?;
+        match (file.try_lock(), folder.try_lock()) {
+            (Err(TryLockError::WouldBlock), _) | (_, Err(TryLockError::WouldBlock)) => {
+                let process = io::read_to_string(&file).ok().and_then(|text| text.trim().parse().ok());
+                return Err(Error::Locked { process });
+            }
+            (Err(TryLockError::Error(error)), _) => return Err(error).to("lock skink.lock"),
+            (Ok(()), _) => {}
+        }
+        // The process id only improves a message, and a full disk must not keep the server from starting.
+        _ = file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id()));
+        Ok(Box::new((file, folder)))
+    }
+
+    fn open(&self, name: &str) -> io::Result<Arc<dyn File>> {
+        Ok(Arc::new(self.open_with(name, &mut OpenOptions::new())?))
+    }
+
+    fn create(&self, name: &str) -> io::Result<Arc<dyn File>> {
+        Ok(Arc::new(self.open_with(name, OpenOptions::new().create(true).truncate(true))?))
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.root.join(from), self.root.join(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.root.join(name))
+    }
+
+    fn create_folder(&self, name: &str) -> io::Result<()> {
+        create_private_folder(&self.root.join(name))
+    }
+
+    fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        match fs::read_dir(self.root.join(folder)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            entries => entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect(),
+        }
+    }
+
+    fn sync_folder(&self, folder: &str) -> io::Result<()> {
+        fs::File::open(self.root.join(folder))?.sync_all()
+    }
+}
+
+impl File for fs::File {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.read_exact_at(buffer, offset)
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.write_all_at(bytes, offset)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+
+    fn allocate(&self, offset: u64, length: u64) -> io::Result<()> {
+        match retry_on_intr(|| fallocate(self, FallocateFlags::empty(), offset, length)) {
+            // With no way to set space aside, a full disk shows up as a failed write, which is handled too.
+            Err(Errno::OPNOTSUPP) => self.set_len(self.size()?.max(offset + length)),
+            result => Ok(result?),
+        }
+    }
+
+    fn deallocate(&self, offset: u64, length: u64) -> io::Result<()> {
+        let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        match retry_on_intr(|| fallocate(self, punch, offset, length)) {
+            Err(Errno::OPNOTSUPP) => Ok(()),
+            result => Ok(result?),
+        }
+    }
+
+    fn truncate(&self, size: u64) -> io::Result<()> {
+        self.set_len(size)
+    }
+}

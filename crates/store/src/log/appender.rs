@@ -1,0 +1,112 @@
+//! Writes records into segments that were allocated beforehand, so that a full disk is found out before a commit.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::record::{ALIGNMENT, HEADER_SIZE, Kind, Record};
+use super::segment::{FOLDER, Segment, SegmentName};
+use super::{LogStart, Position, Salt};
+use crate::error::IoContext;
+use crate::fs::{File, FileSystem};
+use crate::{Error, Geometry, Result};
+
+/// The end of a segment is kept for a seal and the record that leads to the next segment.
+const TRAILER: usize = 2 * HEADER_SIZE;
+
+pub struct Appender {
+    fs: Arc<dyn FileSystem>,
+    geometry: Geometry,
+    /// The first is being written, and the others are ready. Never empty.
+    segments: VecDeque<Segment>,
+    offset: usize,
+    last: Position,
+    /// The highest `synced` of any record.
+    vouched: Position,
+    /// Finished segments that have not been synced since.
+    unsynced: Vec<Arc<dyn File>>,
+    /// Segments are sized to this, so that a quiet log is small and a busy one seldom needs a new file.
+    bytes_since_mark: usize,
+    buffer: Vec<u8>,
+}
+
+impl Appender {
+    /// Starts a log whose first record will follow `last`. It takes no space until something is written.
+    pub fn start(fs: Arc<dyn FileSystem>, geometry: Geometry, last: Position) -> Result<Self> {
+        fs.create_folder(FOLDER).and_then(|()| fs.sync_folder("")).to("create journal/")?;
+        let number = SegmentName::list(&*fs)?.last().map_or(1, |last| last.number + 1);
+        let salt = Salt(getrandom::u32().unwrap_or_else(|_| fastrand::u32(..)));
+        let segments = VecDeque::from([Segment::create(&*fs, SegmentName { number, salt })?]);
+        let (unsynced, buffer) = Default::default();
+        Ok(Self { fs, geometry, segments, offset: 0, last, vouched: last, unsynced, bytes_since_mark: 0, buffer })
+    }
+
+    pub fn mark(&mut self) -> LogStart {
+        self.bytes_since_mark /= 2;
+        let SegmentName { number, salt } = self.segments[0].name;
+        LogStart { salt, segment: number, offset: self.offset as u64 }
+    }
+
+    /// Allocates room for a batch and, unless it frees space, for deletes and drops to follow it.
+    pub fn make_room(&mut self, batch_size: usize, frees_space: bool) -> Result<()> {
+        let Geometry { largest_record, smallest_segment, largest_segment, .. } = self.geometry;
+        loop {
+            let records = batch_size / largest_record + self.segments.len();
+            let headroom = if frees_space { 0 } else { smallest_segment / 2 };
+            let room: usize = self.segments.iter().map(|segment| segment.size.saturating_sub(TRAILER)).sum();
+            if room >= self.offset + batch_size + records * (HEADER_SIZE + ALIGNMENT) + headroom {
+                return Ok(());
+            }
+            if let Some(last) = self.segments.back().filter(|last| last.size > 0) {
+                self.segments.push_back(Segment::create(&*self.fs, last.name.next())?);
+            }
+            let size = self.bytes_since_mark.next_power_of_two().clamp(smallest_segment, largest_segment);
+            let last = self.segments.len() - 1;
+            match self.segments[last].allocate(size) {
+                Err(Error::DiskFull) if size > smallest_segment => self.segments[last].allocate(smallest_segment)?,
+                result => result?,
+            }
+        }
+    }
+
+    /// Writes a batch that room has been made for, as a chain if it is large or crosses into the next segment.
+    pub fn append(&mut self, batch: &[u8], synced: Position) -> Result<Position> {
+        let mut rest = batch;
+        while !rest.is_empty() {
+            let room = self.segments[0].size.saturating_sub(self.offset + HEADER_SIZE + TRAILER);
+            if room == 0 {
+                self.write(Kind::Continued, &[], synced)?;
+                self.unsynced.extend(self.segments.pop_front().map(|segment| segment.file));
+                self.offset = 0;
+                continue;
+            }
+            let first = rest.len() == batch.len();
+            let part;
+            (part, rest) = rest.split_at(rest.len().min(room).min(self.geometry.largest_record));
+            self.write(Kind::Batch { first, last: rest.is_empty() }, part, synced)?;
+            self.last.0 += 1;
+        }
+        Ok(self.last)
+    }
+
+    pub fn seal(&mut self, synced: Position) -> Result<()> {
+        let fits = self.offset + TRAILER <= self.segments[0].size;
+        if synced > self.vouched && fits { self.write(Kind::Seal, &[], synced) } else { Ok(()) }
+    }
+
+    /// The files to sync, and the position that is durable once they are.
+    pub fn take_unsynced(&mut self) -> (Vec<Arc<dyn File>>, Position) {
+        let mut files = std::mem::take(&mut self.unsynced);
+        files.push(Arc::clone(&self.segments[0].file));
+        (files, self.last)
+    }
+
+    fn write(&mut self, kind: Kind, payload: &[u8], synced: Position) -> Result<()> {
+        let Segment { name, file, .. } = &self.segments[0];
+        Record { kind, index: Position(self.last.0 + 1), synced, payload }.encode(name.salt, &mut self.buffer);
+        file.write_at(&self.buffer, self.offset as u64).to("write to the journal")?;
+        self.offset += self.buffer.len();
+        self.bytes_since_mark += self.buffer.len();
+        self.vouched = synced;
+        Ok(())
+    }
+}

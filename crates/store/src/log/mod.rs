@@ -1,0 +1,147 @@
+//! The journal: every commit since the last checkpoint, in order.
+//!
+//! Invariants:
+//! - A commit is in the operating system's hands before anyone can see it, so it survives `kill -9`.
+//! - A failed sync is never retried: the kernel may have dropped the pages, and a second sync would report success.
+//! - A log is never appended to after a restart. Each run starts one with a new salt, so a cut tail cannot return.
+
+mod appender;
+mod record;
+mod recovery;
+mod segment;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use appender::Appender;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+pub use recovery::replay;
+use segment::SegmentName;
+
+use crate::error::{Fuse, IoContext};
+use crate::fs::FileSystem;
+use crate::{Error, Geometry, Result};
+
+/// The index of a log record. A commit's position is that of its last record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position(pub u64);
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Salt(pub u32);
+
+/// Where recovery starts to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogStart {
+    pub salt: Salt,
+    pub segment: u64,
+    pub offset: u64,
+}
+
+pub struct Log {
+    fs: Arc<dyn FileSystem>,
+    fuse: Arc<Fuse>,
+    geometry: Geometry,
+    /// `None` until the first checkpoint of this run starts the log, and again after a shutdown.
+    appender: Mutex<Option<Appender>>,
+    synced: AtomicU64,
+    /// Whether some thread is syncing for all.
+    syncing: Mutex<bool>,
+    sync_ended: Condvar,
+}
+
+/// Whether the folder holds any part of a log.
+pub fn exists(fs: &dyn FileSystem) -> Result<bool> {
+    Ok(!SegmentName::list(fs)?.is_empty())
+}
+
+impl Log {
+    pub fn new(fs: Arc<dyn FileSystem>, fuse: Arc<Fuse>, geometry: Geometry) -> Self {
+        let (appender, synced, syncing, sync_ended) = Default::default();
+        Self { fs, fuse, geometry, appender, synced, syncing, sync_ended }
+    }
+
+    /// Where the record after `last` will go. The first call starts the log there.
+    pub fn mark(&self, last: Position) -> Result<LogStart> {
+        let mut appender = self.appender.lock();
+        match &mut *appender {
+            Some(appender) => Ok(appender.mark()),
+            None => Ok(appender.insert(Appender::start(Arc::clone(&self.fs), self.geometry, last)?).mark()),
+        }
+    }
+
+    /// Writes a batch and returns its position. `DiskFull` leaves the log usable, and any other failure is final.
+    pub fn append(&self, batch: &[u8], frees_space: bool) -> Result<Position> {
+        let mut appender = self.appender.lock();
+        let appender = appender.as_mut().ok_or(Error::Closed)?;
+        appender.make_room(batch.len(), frees_space)?;
+        appender.append(batch, self.synced()).map_err(|error| self.unless_disk_full(error))
+    }
+
+    /// Records how far the log is synced, if no record says so yet, so that rot there is not taken for a torn tail.
+    pub fn seal(&self) -> Result<()> {
+        self.fuse.check()?;
+        let sealed = self.appender.lock().as_mut().map_or(Ok(()), |appender| appender.seal(self.synced()));
+        sealed.map_err(|error| self.unless_disk_full(error))
+    }
+
+    /// A write that ran out of room is incomplete, so it cannot pass for a record. Any other may be on disk whole.
+    fn unless_disk_full(&self, error: Error) -> Error {
+        match error {
+            Error::Io { action, source } => self.fuse.blow(action, source),
+            other => other,
+        }
+    }
+
+    pub fn synced(&self) -> Position {
+        Position(self.synced.load(Ordering::Acquire))
+    }
+
+    /// Says that a checkpoint has made everything up to `position` durable.
+    pub fn checkpointed(&self, position: Position) {
+        self.synced.fetch_max(position.0, Ordering::Release);
+    }
+
+    /// Returns when `position` is durable. Threads that arrive during one sync share the next: the group commit.
+    pub fn sync(&self, position: Position) -> Result<()> {
+        let mut syncing = self.syncing.lock();
+        while self.synced() < position {
+            self.fuse.check()?;
+            if std::mem::replace(&mut *syncing, true) {
+                self.sync_ended.wait(&mut syncing);
+            } else {
+                let result = MutexGuard::unlocked(&mut syncing, || self.sync_written());
+                *syncing = false;
+                self.sync_ended.notify_all();
+                result?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sync_written(&self) -> Result<()> {
+        let (files, written) = self.appender.lock().as_mut().ok_or(Error::Closed)?.take_unsynced();
+        files.iter().try_for_each(|file| file.sync()).map_err(|error| self.fuse.blow("sync the journal", error))?;
+        self.synced.fetch_max(written.0, Ordering::Release);
+        Ok(())
+    }
+
+    /// Deletes the segments that recovery from `start` would not read. With no start, the log ends.
+    pub fn trim(&self, start: Option<LogStart>) -> Result<()> {
+        if start.is_none() {
+            *self.appender.lock() = None;
+        }
+        for name in SegmentName::list(&*self.fs)? {
+            if start.is_none_or(|start| name.salt != start.salt || name.number < start.segment) {
+                self.fs.remove(&name.path()).to("delete an old journal segment")?;
+            }
+        }
+        Ok(())
+    }
+}

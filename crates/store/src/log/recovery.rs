@@ -1,0 +1,158 @@
+//! Reads the log after a crash, and tells a torn tail from corruption.
+//!
+//! Records are replayed until one is missing. What comes next decides the rest:
+//!
+//! | After the gap | Meaning | Outcome |
+//! | --- | --- | --- |
+//! | only zeros | the end of the log | open |
+//! | other bytes, and no record says the gap was synced | a torn tail: nobody was promised it | cut, kept aside, logged |
+//! | a record says the gap was synced | corruption | refused |
+//! | a segment that the log leads to is not there | it was deleted | refused |
+//!
+//! With `accept_loss`, what would be refused is cut like a torn tail.
+
+use super::record::{ALIGNMENT, Kind, Record};
+use super::segment::{FOLDER, SegmentName};
+use super::{LogStart, Position};
+use crate::error::IoContext;
+use crate::fs::FileSystem;
+use crate::{Error, Result};
+
+/// Far more records than any log holds between checkpoints.
+const PLAUSIBLE_RECORDS: u64 = 1 << 32;
+/// Far larger than any segment that Skink writes.
+const LARGEST_SEGMENT: u64 = 1 << 30;
+
+/// Passes each complete batch after `checkpointed` to `apply`, and returns the position of the last.
+pub fn replay(
+    fs: &dyn FileSystem,
+    start: LogStart,
+    checkpointed: Position,
+    accept_loss: bool,
+    apply: &mut dyn FnMut(&[u8], Position) -> Result<()>,
+) -> Result<Position> {
+    let present = SegmentName::list(fs)?;
+    let first = SegmentName { number: start.segment, salt: start.salt };
+    let mut reading = Reading::after(checkpointed);
+    let mut required = Some(first);
+    let mut leftovers = Vec::new();
+    let mut next = first;
+    for name in present.into_iter().filter(|name| name.salt == first.salt && name.number >= first.number) {
+        if name != next {
+            required = required.or(Some(next));
+            reading.broken = true;
+        }
+        let from = if name == first { start.offset as usize } else { 0 };
+        let bytes = read(fs, name)?;
+        let (used, continued) = reading.scan(bytes.get(from..).unwrap_or_default(), name, apply)?;
+        if bytes.iter().skip(from + used).any(|&byte| byte != 0) {
+            leftovers.push((name, from + used));
+        }
+        next = name.next();
+        required = required.filter(|&required| required != name).or(continued.then_some(next));
+    }
+
+    let refusal = match required {
+        Some(missing) => Some(Error::JournalMissing(missing.file_name())),
+        None if reading.vouched.0 >= reading.expected => {
+            Some(Error::JournalDamaged { damaged: Position(reading.expected), synced: reading.vouched })
+        }
+        None => None,
+    };
+    match refusal {
+        Some(refusal) if !accept_loss => return Err(refusal),
+        Some(refusal) => tracing::error!("{refusal}; giving up the writes after record {}, as asked", reading.applied),
+        None => {}
+    }
+    for (name, from) in leftovers {
+        match keep_aside(fs, name, from) {
+            Ok(path) => tracing::warn!("cut the journal after record {}; the bytes cut are in {path}", reading.applied),
+            Err(error) if !accept_loss => {
+                tracing::warn!("cut the journal after record {}, and could not keep a copy: {error}", reading.applied);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(reading.applied)
+}
+
+struct Reading {
+    applied: Position,
+    /// The index of the next record.
+    expected: u64,
+    /// Whether a record was missing. Those after it are read only for what they say was synced.
+    broken: bool,
+    vouched: Position,
+    /// The parts of a batch so far.
+    chain: Vec<u8>,
+}
+
+impl Reading {
+    fn after(position: Position) -> Self {
+        Self { applied: position, expected: position.0 + 1, broken: false, vouched: position, chain: Vec::new() }
+    }
+
+    /// Returns how many of the bytes were put to use, and whether they lead to another segment.
+    fn scan(
+        &mut self,
+        bytes: &[u8],
+        name: SegmentName,
+        apply: &mut dyn FnMut(&[u8], Position) -> Result<()>,
+    ) -> Result<(usize, bool)> {
+        let (mut at, mut used, mut continued) = (0, 0, false);
+        while at < bytes.len() {
+            let plausible = self.expected..self.expected.saturating_add(PLAUSIBLE_RECORDS);
+            let Some(record) = Record::decode(&bytes[at..], name.salt, &plausible) else {
+                // If what is unreadable here was only a seal, the record that follows has the index expected.
+                at += ALIGNMENT;
+                continue;
+            };
+            at += record.size();
+            self.vouched = self.vouched.max(record.synced);
+            self.broken |= record.index.0 != self.expected;
+            continued |= record.kind == Kind::Continued;
+            if !self.broken {
+                used = at;
+                self.take(&record, apply)?;
+            }
+        }
+        Ok((used, continued))
+    }
+
+    fn take(&mut self, record: &Record<'_>, apply: &mut dyn FnMut(&[u8], Position) -> Result<()>) -> Result<()> {
+        let Kind::Batch { first, last } = record.kind else { return Ok(()) };
+        self.expected += 1;
+        if first {
+            // A chain that never ended ran out of disk space, and its commit failed.
+            self.chain.clear();
+        }
+        self.chain.extend_from_slice(record.payload);
+        if last {
+            apply(&self.chain, record.index)?;
+            self.applied = record.index;
+        }
+        Ok(())
+    }
+}
+
+fn read(fs: &dyn FileSystem, name: SegmentName) -> Result<Vec<u8>> {
+    let read_all = || {
+        let file = fs.open(&name.path())?;
+        let size = Some(file.size()?).filter(|&size| size <= LARGEST_SEGMENT);
+        let mut bytes = vec![0; size.ok_or_else(|| std::io::Error::other("a segment is impossibly large"))? as usize];
+        file.read_at(&mut bytes, 0).map(|()| bytes)
+    };
+    read_all().to("read the journal")
+}
+
+fn keep_aside(fs: &dyn FileSystem, name: SegmentName, from: usize) -> Result<String> {
+    let bytes = read(fs, name)?;
+    let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    let path = format!("{}.cut-at-{from}", name.path());
+    let save = || {
+        let file = fs.create(&path)?;
+        file.write_at(bytes.get(from..end).unwrap_or_default(), 0)?;
+        file.sync().and_then(|()| fs.sync_folder(FOLDER))
+    };
+    save().to("keep a copy of what is cut from the journal").map(|()| path.clone())
+}

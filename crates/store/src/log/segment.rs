@@ -1,0 +1,71 @@
+//! The files of the log, named `journal/<number>-<salt>.log`.
+
+use std::sync::Arc;
+
+use super::Salt;
+use crate::Result;
+use crate::error::IoContext;
+use crate::fs::{File, FileSystem};
+
+pub const FOLDER: &str = "journal";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SegmentName {
+    pub number: u64,
+    pub salt: Salt,
+}
+
+impl SegmentName {
+    /// The segments in the journal, in order. Files with other names are not the log's, and are left alone.
+    pub fn list(fs: &dyn FileSystem) -> Result<Vec<Self>> {
+        let mut names: Vec<Self> =
+            fs.list(FOLDER).to("list journal/")?.iter().filter_map(|name| Self::parse(name)).collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    fn parse(name: &str) -> Option<Self> {
+        let (number, salt) = name.strip_suffix(".log")?.split_once('-')?;
+        let parsed = Self { number: number.parse().ok()?, salt: Salt(u32::from_str_radix(salt, 16).ok()?) };
+        (parsed.file_name() == name).then_some(parsed)
+    }
+
+    pub fn file_name(self) -> String {
+        format!("{:010}-{:08x}.log", self.number, self.salt.0)
+    }
+
+    pub fn path(self) -> String {
+        format!("{FOLDER}/{}", self.file_name())
+    }
+
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self { number: self.number + 1, ..self }
+    }
+}
+
+pub struct Segment {
+    pub name: SegmentName,
+    pub file: Arc<dyn File>,
+    /// How much has been allocated.
+    pub size: usize,
+}
+
+impl Segment {
+    /// Creates an empty segment that will still exist after a power cut.
+    pub fn create(fs: &dyn FileSystem, name: SegmentName) -> Result<Self> {
+        let file = fs.create(&name.path()).to("create a journal segment")?;
+        fs.sync_folder(FOLDER).to("sync journal/")?;
+        Ok(Self { name, file, size: 0 })
+    }
+
+    pub fn allocate(&mut self, size: usize) -> Result<()> {
+        if let Err(error) = self.file.allocate(0, size as u64) {
+            // A failed call can keep what it did get.
+            _ = self.file.truncate(0);
+            return Err(error).to("allocate a journal segment");
+        }
+        self.size = size;
+        Ok(())
+    }
+}

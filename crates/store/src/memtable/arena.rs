@@ -1,0 +1,60 @@
+//! Memory that is handed out piece by piece, never moves, and is freed all at once.
+
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+
+const WORD: usize = size_of::<u64>();
+const FIRST_CHUNK: usize = 1024;
+const LARGEST_CHUNK: usize = 512 * 1024;
+
+#[derive(Default)]
+pub struct Arena {
+    /// Leaked boxes. Keeping them as boxes would claim exclusive access while pieces are in use.
+    chunks: Vec<NonNull<[MaybeUninit<u64>]>>,
+    /// The chunk that small pieces come from, and how many of its words are taken.
+    current: Option<(NonNull<[MaybeUninit<u64>]>, usize)>,
+    bytes: usize,
+}
+
+impl Arena {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Uninitialised memory, aligned for a `u64` and valid until the arena is dropped.
+    #[inline]
+    pub fn allocate(&mut self, size: usize) -> NonNull<u8> {
+        let words = size.div_ceil(WORD);
+        match &mut self.current {
+            Some((chunk, taken)) if *taken + words <= chunk.len() => {
+                // SAFETY: the guard keeps the offset within the chunk.
+                let piece = unsafe { chunk.cast::<u64>().add(*taken) };
+                *taken += words;
+                piece.cast()
+            }
+            _ => self.allocate_in_new_chunk(words),
+        }
+    }
+
+    fn allocate_in_new_chunk(&mut self, words: usize) -> NonNull<u8> {
+        let usual = (self.bytes / 2).clamp(FIRST_CHUNK, LARGEST_CHUNK).next_power_of_two() / WORD;
+        // A large piece gets a chunk of its own, so that the rest of the current one is not wasted.
+        let is_large = words > usual / 4;
+        let chunk = NonNull::from(Box::leak(Box::<[u64]>::new_uninit_slice(if is_large { words } else { usual })));
+        self.chunks.push(chunk);
+        self.bytes += chunk.len() * WORD;
+        if !is_large {
+            self.current = Some((chunk, words));
+        }
+        chunk.cast()
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        for chunk in &self.chunks {
+            // SAFETY: each chunk came from `Box::leak`, and is listed once.
+            drop(unsafe { Box::from_raw(chunk.as_ptr()) });
+        }
+    }
+}

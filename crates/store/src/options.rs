@@ -1,0 +1,75 @@
+//! What a store is opened with.
+
+use crate::Compressor;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Bytes for cached pages and memtables together.
+    pub memory_budget: usize,
+    /// Open even if synced parts of the journal are damaged or missing, giving up the writes from there on.
+    pub accept_journal_loss: bool,
+    /// Whether threads sync the log and run checkpoints. Without them, a test decides when those happen.
+    pub background: bool,
+    pub geometry: Geometry,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { memory_budget: 256 * MIB, accept_journal_loss: false, background: true, geometry: Geometry::STANDARD }
+    }
+}
+
+impl Options {
+    /// The size at which a memtable is checkpointed. Up to two exist: one being merged and one being filled.
+    pub(crate) fn memtable_limit(&self) -> usize {
+        (self.memory_budget / 8).min(256 * MIB)
+    }
+
+    pub(crate) fn page_budget(&self) -> usize {
+        self.memory_budget - 2 * self.memtable_limit()
+    }
+}
+
+/// Sizes that writers aim for. Readers depend on none of them, so they are not part of the format.
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    /// A leaf that is compressed, before compression. Larger ones compress better and cost more to read for one key.
+    pub(crate) compressed_leaf: usize,
+    /// Any other page.
+    pub(crate) page: usize,
+    pub(crate) largest_record: usize,
+    pub(crate) smallest_segment: usize,
+    pub(crate) largest_segment: usize,
+    /// Room in the data file that only deletes and drops may use.
+    pub(crate) headroom: usize,
+}
+
+impl Geometry {
+    pub const STANDARD: Self = Self {
+        compressed_leaf: 32 * KIB,
+        page: 8 * KIB,
+        largest_record: MIB,
+        smallest_segment: 2 * MIB,
+        largest_segment: 16 * MIB,
+        headroom: 2 * MIB,
+    };
+
+    /// So small that a few hundred writes make deep trees, chained records and many segments.
+    pub const TINY: Self = Self {
+        compressed_leaf: 600,
+        page: 250,
+        largest_record: 2 * KIB,
+        smallest_segment: 8 * KIB,
+        largest_segment: 16 * KIB,
+        headroom: 64 * KIB,
+    };
+}
+
+impl Geometry {
+    pub(crate) fn leaf(&self, compressor: Option<Compressor>) -> usize {
+        if compressor.is_some() { self.compressed_leaf } else { self.page }
+    }
+}

@@ -1,0 +1,121 @@
+//! Every table as it was at one position. Reading takes no lock that a writer or a checkpoint holds for long.
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::memtable::{KeyHash, Memtable};
+use crate::tree::{Page, Tree};
+use crate::version::Version;
+use crate::{Cursor, Direction, KeyRange, Position, Result, TableId, TableKind, Totals};
+
+/// A table that does not exist reads as empty.
+///
+/// A snapshot pins memory and disk space. If too much is pinned, the oldest fail with `SnapshotTooOld`.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(crate) version: Arc<Version>,
+    pub(crate) position: Position,
+    /// In a transaction that has written.
+    pub(crate) own: Option<OwnWrites>,
+}
+
+#[derive(Clone)]
+pub(crate) struct OwnWrites {
+    pub memtable: Arc<Memtable>,
+    /// Writes are numbered as commits are, so that a cursor does not meet those made after it was opened.
+    pub count: u64,
+    pub changes: SmallVec<[(TableId, Totals); 2]>,
+}
+
+/// A value, where it lies in a memtable or a page.
+pub struct Bytes<'a>(Place<'a>);
+
+enum Place<'a> {
+    Memtable(&'a [u8]),
+    Page(Arc<Page>, Range<usize>),
+}
+
+impl Deref for Bytes<'_> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match &self.0 {
+            Place::Memtable(bytes) => bytes,
+            Place::Page(page, span) => page.value(span.clone()),
+        }
+    }
+}
+
+impl Snapshot {
+    /// The last commit that the snapshot includes.
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Two snapshots of a store with the same catalog position have the same catalog, their own writes aside.
+    pub fn catalog_position(&self) -> Position {
+        self.version.catalog_position
+    }
+
+    pub fn get(&self, table: TableId, key: &[u8]) -> Result<Option<Bytes<'_>>> {
+        self.version.epoch.check()?;
+        let hash = KeyHash::new(table, key);
+        let own = self.own.as_ref().and_then(|own| own.memtable.get(table, key, hash, own.count));
+        let Some(tree) = self.tree(table) else { return Ok(own.flatten().map(|bytes| Bytes(Place::Memtable(bytes)))) };
+        Ok(match own.or_else(|| self.version.recent(table, key, hash, self.position)) {
+            Some(recent) => recent.map(|bytes| Bytes(Place::Memtable(bytes))),
+            None => tree.get(key, &self.version.pager)?.map(|(page, span)| Bytes(Place::Page(page, span))),
+        })
+    }
+
+    pub fn scan(&self, table: TableId, range: KeyRange, direction: Direction) -> Cursor {
+        Cursor::new(self, table, range, direction)
+    }
+
+    /// Exact, and kept without reading the table.
+    pub fn totals(&self, table: TableId) -> Totals {
+        let own = self.own.iter().flat_map(|own| &own.changes).filter(|(changed, _)| *changed == table);
+        own.fold(self.version.totals(table, self.position), |totals, &(_, change)| totals.plus(change))
+    }
+
+    /// About how many entries a range holds, for the price of two lookups. It errs high after many overwrites.
+    pub fn estimate(&self, table: TableId, range: &KeyRange) -> u64 {
+        let recent: u64 = self.memtables(table).map(|(memtable, _)| memtable.estimate(table, range)).sum();
+        let checkpointed = self.tree(table).map_or(0, |tree| tree.count(range, &self.version.pager));
+        (recent + checkpointed).min(self.totals(table).entries.max(0) as u64)
+    }
+
+    /// Ranges that cover every key once, in the order that reads the file from front to back.
+    pub fn ranges_in_file_order(&self, table: TableId) -> Vec<KeyRange> {
+        let tree = self.tree(table);
+        tree.map_or_else(|| vec![KeyRange::default()], |tree| tree.ranges_in_file_order(&self.version.pager))
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = TableId> {
+        self.version.trees.keys().copied()
+    }
+
+    pub fn kind(&self, table: TableId) -> Option<TableKind> {
+        self.tree(table).map(|tree| tree.kind)
+    }
+
+    /// What the table's blocks took up in the data file at the last checkpoint.
+    pub fn stored_bytes(&self, table: TableId) -> u64 {
+        self.tree(table).map_or(0, |tree| tree.stored_bytes)
+    }
+
+    #[inline]
+    pub(crate) fn tree(&self, table: TableId) -> Option<&Tree> {
+        self.version.trees.get(&table).map(Arc::as_ref)
+    }
+
+    /// Newest first, each with the position to read it at. A dropped table's writes linger in them, unread.
+    pub(crate) fn memtables(&self, table: TableId) -> impl Iterator<Item = (&Arc<Memtable>, u64)> {
+        let shared = if self.tree(table).is_some() { &self.version.memtables[..] } else { &[] };
+        let own = self.own.iter().map(|own| (&own.memtable, own.count));
+        own.chain(shared.iter().map(|memtable| (memtable, self.position.0)))
+    }
+}

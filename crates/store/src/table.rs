@@ -1,0 +1,84 @@
+//! What a table is, apart from its contents.
+
+use crate::Compressor;
+use crate::codec::{Put, Reader};
+
+/// Never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TableId(pub u64);
+
+impl TableId {
+    /// In a memtable, each table's [`Totals`] are a row of this table, so that they have versions like any value.
+    pub(crate) const TOTALS: TableId = TableId(0);
+    /// The one table that every store has. It says what the others are for.
+    pub const CATALOG: TableId = TableId(1);
+    pub(crate) const FIRST_FREE: TableId = TableId(2);
+}
+
+/// Decides how a table's leaves are laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableKind {
+    /// Small, and the way to everything else, so every page is written twice.
+    Catalog,
+    /// Large leaves, compressed whole.
+    Records(Compressor),
+    /// Small leaves, searched as they are stored.
+    Index { prefix_compression: bool },
+}
+
+impl TableKind {
+    pub(crate) fn compressor(self) -> Option<Compressor> {
+        if let TableKind::Records(compressor) = self { Some(compressor) } else { None }
+    }
+
+    pub(crate) fn shares_prefixes(self) -> bool {
+        self != TableKind::Index { prefix_compression: false }
+    }
+
+    pub(crate) fn encode(self, out: &mut Vec<u8>) {
+        out.extend(match self {
+            TableKind::Catalog => [0, 0],
+            TableKind::Records(compressor) => [1, compressor as u8],
+            TableKind::Index { prefix_compression } => [2, prefix_compression.into()],
+        });
+    }
+
+    pub(crate) fn decode(reader: &mut Reader<'_>) -> Option<Self> {
+        match [reader.u8()?, reader.u8()?] {
+            [0, 0] => Some(TableKind::Catalog),
+            [1, compressor] => Compressor::from_tag(compressor).map(TableKind::Records),
+            [2, flag @ (0 | 1)] => Some(TableKind::Index { prefix_compression: flag == 1 }),
+            _ => None,
+        }
+    }
+}
+
+/// A table's size at a snapshot, or the change that a transaction makes to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub entries: i64,
+    pub value_bytes: i64,
+    /// A number that only grows, from which the table's user can draw keys that were never used.
+    pub watermark: u64,
+}
+
+impl Totals {
+    #[must_use]
+    pub(crate) fn plus(self, change: Totals) -> Self {
+        Self {
+            entries: self.entries.wrapping_add(change.entries),
+            value_bytes: self.value_bytes.wrapping_add(change.value_bytes),
+            watermark: self.watermark.max(change.watermark),
+        }
+    }
+
+    pub(crate) fn encode(self, out: &mut Vec<u8>) {
+        out.put_signed(self.entries);
+        out.put_signed(self.value_bytes);
+        out.put_varint(self.watermark);
+    }
+
+    pub(crate) fn decode(reader: &mut Reader<'_>) -> Option<Self> {
+        Some(Self { entries: reader.signed()?, value_bytes: reader.signed()?, watermark: reader.varint()? })
+    }
+}

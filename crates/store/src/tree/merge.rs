@@ -1,0 +1,115 @@
+//! Makes a new tree from an old one and sorted changes, sharing every subtree that no change falls in.
+//!
+//! A subtree that must change but cannot be read becomes a [`LostRange`], so damage never stops a checkpoint.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::builder::Builder;
+use super::page::Slot;
+use super::{Bounds, LostRange, Node, Page, Pager, Tree};
+use crate::data::{BlockRef, BlockWriter};
+use crate::memtable::Recent;
+use crate::{Geometry, Result};
+
+/// A tree's ceiling is cut to this length, as the manifest holds one for every table.
+const LONGEST_CEILING: usize = 32;
+
+/// What the merges of one checkpoint share.
+pub struct Merge<'a, 'w> {
+    pub writer: &'a mut BlockWriter<'w>,
+    pub pager: &'a Pager,
+    pub geometry: Geometry,
+    /// Collects the blocks that the new trees no longer use.
+    pub replaced: &'a mut Vec<BlockRef>,
+    /// Counts the changes merged.
+    pub progress: &'a AtomicU64,
+}
+
+impl Merge<'_, '_> {
+    pub fn run(&mut self, old: &Tree, changes: Recent) -> Result<Tree> {
+        let builder = Builder::new(self.writer, self.pager, old.kind, self.geometry);
+        let (pager, progress) = (self.pager, self.progress);
+        let mut walk = Walk { tree: old.clone(), changes, builder, pager, replaced: self.replaced, progress };
+        match old.root {
+            Some(root) => walk.visit(root, Bounds::default())?,
+            None => walk.add_changes(None)?,
+        }
+        walk.tree.root = walk.builder.finish()?;
+        walk.tree.stored_bytes += walk.builder.written_bytes;
+        Ok(walk.tree)
+    }
+}
+
+struct Walk<'a, 'w> {
+    tree: Tree,
+    changes: Recent,
+    builder: Builder<'a, 'w>,
+    pager: &'a Pager,
+    replaced: &'a mut Vec<BlockRef>,
+    progress: &'a AtomicU64,
+}
+
+impl Walk<'_, '_> {
+    fn has_change_before(&self, end: Option<&[u8]>) -> bool {
+        self.changes.entry().is_some_and(|(key, _)| end.is_none_or(|end| key < end))
+    }
+
+    fn visit(&mut self, node: Node, bounds: Bounds<'_>) -> Result<()> {
+        let must_change = self.has_change_before(bounds.end);
+        if !must_change && !self.builder.would_strand_entries(node) {
+            return self.builder.add_subtree(node, bounds.start);
+        }
+        let page = match self.pager.page_once(node.block, node.level) {
+            Ok(page) => page,
+            Err(_) if !must_change => return self.builder.add_subtree(node, bounds.start),
+            Err(fault) => {
+                tracing::error!(table = self.tree.table.0, "{fault}; recording its keys as lost");
+                self.tree.lost.push(LostRange { keys: bounds.to_range(), node });
+                self.builder.begin_entries(bounds.start);
+                return self.add_changes(bounds.end);
+            }
+        };
+        self.replaced.push(node.block);
+        self.tree.stored_bytes = self.tree.stored_bytes.saturating_sub(node.block.stored_bytes());
+        if node.level == 0 {
+            // Making way now keeps the new leaves from pushing live ones out of the cache.
+            self.pager.forget(node.block);
+            return self.merge_leaf(&page, bounds);
+        }
+        (0..page.count()).try_for_each(|index| self.visit(Node::child_of(&page, index), bounds.of_child(&page, index)))
+    }
+
+    fn merge_leaf(&mut self, leaf: &Page, bounds: Bounds<'_>) -> Result<()> {
+        self.builder.begin_entries(bounds.start);
+        let mut slot = Slot::default();
+        slot.move_to(leaf, 0);
+        loop {
+            self.add_changes(Some(&slot.key))?;
+            // An entry that has a change is left out here, and the change goes in with the next ones.
+            if self.changes.entry().is_none_or(|(key, _)| *key != *slot.key) {
+                self.builder.add_entry(&slot.key, slot.value.clone().map(|span| leaf.value(span)))?;
+            }
+            if !slot.step(leaf) {
+                return self.add_changes(bounds.end);
+            }
+        }
+    }
+
+    #[inline]
+    fn add_changes(&mut self, end: Option<&[u8]>) -> Result<()> {
+        while self.has_change_before(end)
+            && let Some((key, value)) = self.changes.entry()
+        {
+            if value.is_some() || self.tree.lost.iter().any(|lost| lost.keys.contains(key)) {
+                self.builder.add_entry(key, value)?;
+                if *key > *self.tree.ceiling {
+                    key[..key.len().min(LONGEST_CEILING)].clone_into(&mut self.tree.ceiling);
+                }
+            }
+            self.changes.advance();
+            // Only this thread writes the counter.
+            self.progress.store(self.progress.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! A table's checkpointed contents: an immutable B+tree.
+
+mod builder;
+mod cursor;
+mod merge;
+mod page;
+mod pager;
+mod path;
+mod survey;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use cursor::TreeCursor;
+pub use merge::Merge;
+pub use page::Page;
+pub use pager::Pager;
+use path::Path;
+
+use crate::codec::{Put, Reader};
+use crate::data::BlockRef;
+use crate::{Damage, KeyRange, Result, TableId, TableKind, Totals};
+
+#[derive(Clone, Debug)]
+pub struct Tree {
+    pub table: TableId,
+    pub kind: TableKind,
+    pub totals: Totals,
+    /// The size of all its blocks in the file.
+    pub stored_bytes: u64,
+    pub root: Option<Node>,
+    /// No key in the tree starts with more than this. A write beyond it is an append, which rewrites next to nothing.
+    pub ceiling: Vec<u8>,
+    pub lost: Vec<LostRange>,
+}
+
+/// The root of a subtree.
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub block: BlockRef,
+    pub level: u8,
+}
+
+/// A subtree that a checkpoint had to change but could not read.
+///
+/// The tree holds what has been written to the range since, tombstones too. Any other key in it is unknown, never
+/// absent. The subtree's blocks are kept for a repair.
+#[derive(Clone, Debug)]
+pub struct LostRange {
+    pub keys: KeyRange,
+    pub node: Node,
+}
+
+impl Tree {
+    pub fn new(table: TableId, kind: TableKind) -> Self {
+        let (totals, ceiling, lost) = Default::default();
+        Self { table, kind, totals, stored_bytes: 0, root: None, ceiling, lost }
+    }
+
+    /// The leaf that holds a key's value, and where in it.
+    pub fn get(&self, key: &[u8], pager: &Pager) -> Result<Option<(Arc<Page>, Range<usize>)>> {
+        if let Some(root) = self.root {
+            let leaf = Path::new(self.table).descend(root, pager, |page| page.restart_for(key))?;
+            if let (_, Some(value)) = leaf.search(key) {
+                return Ok(value.map(|span| (leaf, span)));
+            }
+        }
+        match self.lost.iter().find(|lost| lost.keys.contains(key)) {
+            Some(lost) => Err(self.damage_of(lost).into()),
+            None => Ok(None),
+        }
+    }
+
+    pub fn damage_of(&self, lost: &LostRange) -> Damage {
+        let cause = lost.node.block.fault("was found damaged by a checkpoint").to_string();
+        Damage { table: self.table, keys: lost.keys.clone(), cause }
+    }
+
+    pub fn is_append(&self, key: &[u8]) -> bool {
+        *key > *self.ceiling && !key.starts_with(&self.ceiling)
+    }
+
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.table.0);
+        self.kind.encode(out);
+        self.totals.encode(out);
+        out.put_varint(self.stored_bytes);
+        out.push(self.root.is_some().into());
+        self.root.iter().for_each(|root| root.encode(out));
+        out.put_bytes(&self.ceiling);
+        out.put_varint(self.lost.len() as u64);
+        for lost in &self.lost {
+            out.put_bytes(&lost.keys.start);
+            out.put_optional(lost.keys.end.as_deref());
+            lost.node.encode(out);
+        }
+    }
+
+    pub fn decode(reader: &mut Reader<'_>) -> Option<Self> {
+        let decode_lost = |reader: &mut Reader<'_>| {
+            let keys = KeyRange { start: reader.bytes()?.into(), end: reader.optional()?.map(Vec::from) };
+            Some(LostRange { keys, node: Node::decode(reader)? })
+        };
+        Some(Self {
+            table: TableId(reader.varint()?),
+            kind: TableKind::decode(reader)?,
+            totals: Totals::decode(reader)?,
+            stored_bytes: reader.varint()?,
+            root: if reader.u8()? == 0 { None } else { Some(Node::decode(reader)?) },
+            ceiling: reader.bytes()?.into(),
+            lost: (0..reader.varint()?).map(|_| decode_lost(reader)).collect::<Option<_>>()?,
+        })
+    }
+}
+
+impl Node {
+    fn child_of(page: &Page, index: usize) -> Self {
+        Self { block: page.child(index), level: page.level() - 1 }
+    }
+
+    fn encode(self, out: &mut Vec<u8>) {
+        out.push(self.level);
+        self.block.encode(out);
+    }
+
+    fn decode(reader: &mut Reader<'_>) -> Option<Self> {
+        Some(Self { level: reader.u8()?, block: BlockRef::decode(reader)? })
+    }
+}
+
+/// The keys that a subtree is responsible for, borrowed from the pages above it.
+#[derive(Clone, Copy, Default)]
+struct Bounds<'a> {
+    start: &'a [u8],
+    end: Option<&'a [u8]>,
+}
+
+impl<'a> Bounds<'a> {
+    /// The bounds of a child of the page that has these bounds.
+    fn of_child(self, page: &'a Page, index: usize) -> Self {
+        Self {
+            start: if index == 0 { self.start } else { page.separator(index) },
+            end: if index + 1 == page.count() { self.end } else { Some(page.separator(index + 1)) },
+        }
+    }
+
+    fn to_range(self) -> KeyRange {
+        KeyRange { start: self.start.into(), end: self.end.map(Vec::from) }
+    }
+}

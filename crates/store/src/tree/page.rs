@@ -1,0 +1,224 @@
+//! A node of a tree: sorted entries, searched in the form in which they are stored.
+//!
+//! ```text
+//! level: u8 | count: varint | size of the keys: varint | keys | values
+//! key:  bytes shared with the key before: varint | suffix size: varint | value size + 1: varint | suffix
+//! ```
+//!
+//! Leaves are level 0, and a value size of zero marks a tombstone. Every 16th key of a leaf is a *restart* that shares
+//! nothing, so a search is binary over restarts and then linear. In an inner page every key is a restart and every
+//! value a [`BlockRef`]; child *i* holds the keys from key *i* up to key *i* + 1, and child 0 all smaller ones too.
+//!
+//! Keys lie apart from values so that a search touches few cache lines, and so that each compresses among its like.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use crate::codec::{Put, Reader};
+use crate::data::BlockRef;
+
+const LEAF_RESTART_SHIFT: u32 = 4;
+
+/// Invariant: `body` has passed [`Page::parse`], so its offsets are in bounds and its keys ascend.
+pub struct Page {
+    body: Vec<u8>,
+    level: u8,
+    count: usize,
+    restarts: Box<[Offsets]>,
+}
+
+/// Where an entry's key and value start in the body.
+#[derive(Clone, Copy, Default)]
+struct Offsets {
+    key: u32,
+    value: u32,
+}
+
+/// Where a value is in its page. `None` is a tombstone.
+pub type ValueSpan = Option<Range<usize>>;
+
+struct Stored<'a> {
+    shared: usize,
+    suffix: &'a [u8],
+    value: ValueSpan,
+}
+
+fn restart_shift(level: u8) -> u32 {
+    if level == 0 { LEAF_RESTART_SHIFT } else { 0 }
+}
+
+fn is_restart(level: u8, index: usize) -> bool {
+    index.trailing_zeros() >= restart_shift(level)
+}
+
+#[inline]
+pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}
+
+/// Reads the entry at `at` and moves `at` to the next one.
+#[inline(always)]
+fn read_entry<'a>(body: &'a [u8], at: &mut Offsets) -> Option<Stored<'a>> {
+    let mut reader = Reader(body.get(at.key as usize..)?);
+    let (shared, suffix_size, value_code) = (reader.length()?, reader.length()?, reader.length()?);
+    let suffix = reader.take(suffix_size)?;
+    let value_start = at.value as usize;
+    at.key = (body.len() - reader.0.len()) as u32;
+    at.value = at.value.checked_add(value_code.saturating_sub(1).try_into().ok()?)?;
+    Some(Stored { shared, suffix, value: (value_code > 0).then_some(value_start..at.value as usize) })
+}
+
+impl Page {
+    /// `shared` is how much of the key before each entry's key may be left out.
+    pub fn encode<'a>(
+        level: u8,
+        entries: impl ExactSizeIterator<Item = (usize, &'a [u8], Option<usize>)>,
+        values: &[u8],
+    ) -> Vec<u8> {
+        let (count, mut keys) = (entries.len(), Vec::with_capacity(entries.len() * 16));
+        for (index, (shared, key, value_size)) in entries.enumerate() {
+            let shared = if is_restart(level, index) { 0 } else { shared };
+            keys.put_varint(shared as u64);
+            keys.put_varint((key.len() - shared) as u64);
+            keys.put_varint(value_size.map_or(0, |size| size as u64 + 1));
+            keys.extend_from_slice(&key[shared..]);
+        }
+        let mut body = Vec::with_capacity(keys.len() + values.len() + 10);
+        body.push(level);
+        body.put_varint(count as u64);
+        body.put_bytes(&keys);
+        body.extend_from_slice(values);
+        body
+    }
+
+    /// Checks the whole structure, which guards against faults that came before the checksum.
+    pub fn parse(body: Vec<u8>) -> Option<Self> {
+        let mut reader = Reader(&body);
+        let (level, count, keys_size) = (reader.u8()?, reader.length()?, reader.length()?);
+        let keys_start = u32::try_from(body.len() - reader.0.len()).ok()?;
+        let values_start = keys_start.checked_add(keys_size.try_into().ok()?)?;
+        let mut at = Offsets { key: keys_start, value: values_start };
+        let (mut restarts, mut key) = (Vec::new(), Vec::new());
+        for index in 0..count {
+            let restart = is_restart(level, index);
+            restarts.extend(restart.then_some(at));
+            let entry = read_entry(&body, &mut at)?;
+            let replaced = key.get(entry.shared..)?;
+            // A shared length is either zero or as long as it can be, in which case the next byte decides.
+            let ascends = match entry.shared {
+                0 => index == 0 || replaced < entry.suffix,
+                _ => !restart && replaced.first() < entry.suffix.first(),
+            };
+            if !ascends || (level > 0 && entry.value?.len() != BlockRef::ENCODED_SIZE) {
+                return None;
+            }
+            key.truncate(entry.shared);
+            key.extend_from_slice(entry.suffix);
+        }
+        let complete = count > 0 && at.key == values_start && at.value as usize == body.len();
+        complete.then(|| Self { body, level, count, restarts: restarts.into() })
+    }
+
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    pub fn level(&self) -> u8 {
+        self.level
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn memory(&self) -> usize {
+        size_of::<Self>() + self.body.capacity() + size_of_val(&*self.restarts)
+    }
+
+    #[inline]
+    pub fn value(&self, span: Range<usize>) -> &[u8] {
+        &self.body[span]
+    }
+
+    #[inline(always)]
+    fn entry(&self, at: &mut Offsets) -> Stored<'_> {
+        read_entry(&self.body, at).expect("`parse` has read every entry")
+    }
+
+    /// The last restart whose key is not above `key`, or else the first. In an inner page, that is the child for `key`.
+    #[inline]
+    pub fn restart_for(&self, key: &[u8]) -> usize {
+        self.restarts[1..].partition_point(|&(mut at)| self.entry(&mut at).suffix <= key)
+    }
+
+    /// The lower bound of an inner page's child.
+    pub fn separator(&self, index: usize) -> &[u8] {
+        self.entry(&mut { self.restarts[index] }).suffix
+    }
+
+    #[inline]
+    pub fn child(&self, index: usize) -> BlockRef {
+        let mut reader = Reader(&self.body[self.restarts[index].value as usize..]);
+        BlockRef::decode(&mut reader).expect("`parse` has checked the size of every pointer")
+    }
+
+    /// The index of the first entry not below `key`, and its value if it is `key`'s own.
+    pub fn search(&self, key: &[u8]) -> (usize, Option<ValueSpan>) {
+        let restart = self.restart_for(key);
+        let (mut at, first) = (self.restarts[restart], restart << restart_shift(self.level));
+        let end = self.count.min(first + (1 << restart_shift(self.level)));
+        // How much of `key` the previous entry matched. No key needs to be put together to be compared.
+        let mut matched = 0;
+        for index in first..end {
+            let entry = self.entry(&mut at);
+            if entry.shared > matched {
+                continue;
+            }
+            let wanted = &key[entry.shared..];
+            let common = common_prefix(entry.suffix, wanted);
+            match entry.suffix.get(common).cmp(&wanted.get(common)) {
+                Ordering::Less => matched = entry.shared + common,
+                Ordering::Equal => return (index, Some(entry.value)),
+                Ordering::Greater => return (index, None),
+            }
+        }
+        (end, None)
+    }
+}
+
+/// An entry of a page, with its key put together. It is meaningful only with the page that last moved it.
+#[derive(Default)]
+pub struct Slot {
+    pub index: usize,
+    pub key: Vec<u8>,
+    pub value: ValueSpan,
+    next: Offsets,
+}
+
+impl Slot {
+    pub fn move_to(&mut self, page: &Page, index: usize) {
+        let restart = index >> restart_shift(page.level);
+        self.next = page.restarts[restart];
+        (restart << restart_shift(page.level)..=index).for_each(|_| self.read(page));
+        self.index = index;
+    }
+
+    /// Returns false, and stays, at the last entry.
+    #[inline]
+    pub fn step(&mut self, page: &Page) -> bool {
+        let more = self.index + 1 < page.count;
+        if more {
+            self.index += 1;
+            self.read(page);
+        }
+        more
+    }
+
+    #[inline(always)]
+    fn read(&mut self, page: &Page) {
+        let entry = page.entry(&mut self.next);
+        self.key.truncate(entry.shared);
+        self.key.extend_from_slice(entry.suffix);
+        self.value = entry.value;
+    }
+}

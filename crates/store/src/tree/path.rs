@@ -1,0 +1,67 @@
+//! The way from a root to a leaf. It knows the leaf's key range even when the leaf cannot be read.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Bounds, Node, Page, Pager};
+use crate::data::Fault;
+use crate::{Damage, Direction, Error, Result, TableId};
+
+pub struct Path {
+    table: TableId,
+    /// Inner pages from the root down, each with the child that was taken.
+    steps: SmallVec<[(Arc<Page>, usize); 4]>,
+}
+
+impl Path {
+    pub fn new(table: TableId) -> Self {
+        Self { table, steps: SmallVec::new() }
+    }
+
+    /// Goes down from `node` to a leaf, by the children that `choose` picks.
+    #[inline]
+    pub fn descend(&mut self, mut node: Node, pager: &Pager, choose: impl Fn(&Page) -> usize) -> Result<Arc<Page>> {
+        loop {
+            let page = pager.page(node.block, node.level).map_err(|fault| self.damage(&fault))?;
+            if page.level() == 0 {
+                return Ok(page);
+            }
+            let index = choose(&page);
+            node = Node::child_of(&page, index);
+            self.steps.push((page, index));
+        }
+    }
+
+    /// Moves to the subtree beside the current leaf, if there is one.
+    pub fn turn(&mut self, direction: Direction) -> Option<Node> {
+        while let Some((page, index)) = self.steps.last_mut() {
+            let next = match direction {
+                Direction::Forward => Some(*index + 1).filter(|&next| next < page.count()),
+                Direction::Backward => index.checked_sub(1),
+            };
+            if let Some(next) = next {
+                *index = next;
+                return Some(Node::child_of(page, next));
+            }
+            self.steps.pop();
+        }
+        None
+    }
+
+    /// The bounds of the subtree that the path leads to.
+    pub(super) fn bounds(&self) -> Bounds<'_> {
+        self.steps.iter().fold(Bounds::default(), |bounds, (page, index)| bounds.of_child(page, *index))
+    }
+
+    /// The entries in the subtrees to the left of the path.
+    pub fn entries_before(&self) -> u64 {
+        self.steps.iter().flat_map(|(page, index)| (0..*index).map(|child| page.child(child).entries)).sum()
+    }
+
+    #[cold]
+    fn damage(&self, fault: &Fault) -> Error {
+        tracing::error!(table = self.table.0, "{fault}");
+        Damage { table: self.table, keys: self.bounds().to_range(), cause: fault.to_string() }.into()
+    }
+}
