@@ -27,7 +27,7 @@ pub enum TableKind {
 }
 
 impl TableKind {
-    pub(crate) fn compressor(self) -> Option<Compressor> {
+    pub fn compressor(self) -> Option<Compressor> {
         if let TableKind::Records(compressor) = self { Some(compressor) } else { None }
     }
 

@@ -1,0 +1,143 @@
+//! A collection's entry in the catalog, stored as BSON under its namespace:
+//!
+//! ```text
+//! {uuid, options, records: table id, indexes: [{table, spec, multikey}, ...]}
+//! ```
+//!
+//! Tables are named by id alone, so a rename changes nothing but the entry's key.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use skink_query::index::{Index, IndexSpec, Multikey};
+use skink_store::{TableId, Transaction};
+use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, doc};
+
+use super::Activity;
+use crate::error::{Coded, malformed};
+
+const UUID_SUBTYPE: u8 = 4;
+
+#[derive(Clone)]
+pub struct Entry {
+    pub uuid: [u8; 16],
+    /// As `listCollections` shows them.
+    pub options: DocBuf,
+    pub records: TableId,
+    /// `_id_` comes first.
+    pub indexes: Vec<Index>,
+}
+
+/// An entry as some snapshot has it.
+pub struct Collection {
+    pub namespace: Namespace,
+    pub activity: Arc<Activity>,
+    entry: Entry,
+    stored: Vec<u8>,
+}
+
+pub fn parse_key(key: &[u8]) -> Result<Namespace> {
+    std::str::from_utf8(key).ok().and_then(|name| Namespace::parse(name).ok()).ok_or_else(|| malformed("the catalog"))
+}
+
+impl Entry {
+    /// Stores the entry under a name that the transaction's snapshot does not have.
+    pub fn insert(&self, transaction: &mut Transaction<'_>, namespace: &Namespace) -> Result<()> {
+        let key = namespace.as_str().as_bytes();
+        transaction.claim(TableId::CATALOG, key).coded()?;
+        transaction.insert(TableId::CATALOG, key, self.encode().as_bytes());
+        Ok(())
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = TableId> {
+        std::iter::once(self.records).chain(self.indexes.iter().map(|index| TableId(index.id)))
+    }
+
+    pub fn id_index(&self) -> &Index {
+        &self.indexes[0]
+    }
+
+    fn encode(&self) -> DocBuf {
+        let encode_index = |index: &Index| doc! { "table": index.id as i64, "spec": index.spec.as_doc(), "multikey": index.multikey.to_doc() };
+        doc! {
+            "uuid": Value::Binary { subtype: UUID_SUBTYPE, bytes: &self.uuid },
+            "options": self.options,
+            "records": self.records.0 as i64,
+            "indexes": self.indexes.iter().map(encode_index).collect::<ArrayBuf>(),
+        }
+    }
+
+    fn decode(stored: &[u8]) -> Option<Self> {
+        let table = |value: Value<'_>| u64::try_from(value.as_number()?.to_exact_i64()?).ok();
+        let decode_index = |(place, index): (usize, Value<'_>)| {
+            let index = index.as_doc()?;
+            let spec = match place {
+                0 => IndexSpec::for_id(),
+                _ => IndexSpec::parse(index.get("spec")?.as_doc()?, false).ok()?,
+            };
+            let multikey = Multikey::from_doc(index.get("multikey")?.as_doc()?)?;
+            Some(Index { id: table(index.get("table")?)?, spec: Arc::new(spec), multikey })
+        };
+        let entry = Doc::validate(stored).ok()?;
+        let Value::Binary { bytes: uuid, .. } = entry.get("uuid")? else { return None };
+        let indexes = entry.get("indexes")?.as_array().filter(|indexes| !indexes.is_empty())?;
+        Some(Self {
+            uuid: uuid.try_into().ok()?,
+            options: entry.get("options")?.as_doc()?.to_owned(),
+            records: TableId(table(entry.get("records")?)?),
+            indexes: indexes.iter().enumerate().map(decode_index).collect::<Option<_>>()?,
+        })
+    }
+}
+
+impl Collection {
+    pub(super) fn parse(
+        namespace: Namespace,
+        stored: &[u8],
+        activity: impl FnOnce(TableId) -> Arc<Activity>,
+    ) -> Result<Self> {
+        let entry = Entry::decode(stored).ok_or_else(|| malformed(&format!("the catalog entry of {namespace}")))?;
+        Ok(Self { namespace, activity: activity(entry.records), entry, stored: stored.into() })
+    }
+
+    pub(super) fn is_stored_as(&self, stored: &[u8]) -> bool {
+        self.stored == stored
+    }
+
+    fn key(&self) -> &[u8] {
+        self.namespace.as_str().as_bytes()
+    }
+
+    /// Makes the transaction conflict if the entry changes before it commits, so that no write misses a new index.
+    pub fn guard(&self, transaction: &mut Transaction<'_>) {
+        transaction.guard(TableId::CATALOG, self.key());
+    }
+
+    pub fn change(&self, transaction: &mut Transaction<'_>, change: impl FnOnce(&mut Entry)) -> Result<()> {
+        let mut entry = self.entry.clone();
+        change(&mut entry);
+        transaction.claim(TableId::CATALOG, self.key()).coded()?;
+        transaction.replace(TableId::CATALOG, self.key(), self.stored.len(), entry.encode().as_bytes());
+        Ok(())
+    }
+
+    /// Removes the entry, and leaves the tables.
+    pub fn unlink(&self, transaction: &mut Transaction<'_>) -> Result<()> {
+        transaction.claim(TableId::CATALOG, self.key()).coded()?;
+        transaction.remove(TableId::CATALOG, self.key(), self.stored.len());
+        Ok(())
+    }
+
+    pub fn drop_with_tables(&self, transaction: &mut Transaction<'_>) -> Result<()> {
+        self.tables().for_each(|table| transaction.drop_table(table));
+        self.unlink(transaction)
+    }
+}
+
+impl Deref for Collection {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        &self.entry
+    }
+}

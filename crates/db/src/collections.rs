@@ -1,0 +1,182 @@
+//! Creating, dropping, renaming and describing collections. Each change is one transaction.
+
+use std::sync::Arc;
+
+use skink_query::Interrupt;
+use skink_query::index::{Index, IndexSpec};
+use skink_store::{Compressor, Snapshot, TableId, TableKind};
+use skink_value::{Doc, DocBuf, Namespace, Result, ensure, error};
+
+use crate::Db;
+use crate::catalog::{Catalog, Collection, CollectionOptions, Entry};
+use crate::error::Coded;
+
+const LONGEST_NAMESPACE: usize = 255;
+
+#[derive(Clone, Debug)]
+pub struct CollectionInfo {
+    pub namespace: Namespace,
+    pub uuid: [u8; 16],
+    /// As `listCollections` shows them.
+    pub options: DocBuf,
+    pub compressor: Compressor,
+    pub count: u64,
+    /// The documents' total size as BSON.
+    pub data_size: u64,
+    /// What the documents took up in the data file at the last checkpoint.
+    pub storage_size: u64,
+    /// `_id_` first.
+    pub indexes: Vec<IndexInfo>,
+}
+
+#[derive(Clone, Debug)]
+pub struct IndexInfo {
+    pub name: String,
+    /// As `listIndexes` shows it.
+    pub spec: DocBuf,
+    pub prefix_compression: bool,
+    pub storage_size: u64,
+}
+
+impl Db {
+    /// `options` holds the `create` command's own fields. Creating a collection again with the same ones succeeds.
+    pub fn create_collection(&self, namespace: &Namespace, options: &Doc) -> Result<()> {
+        let options = CollectionOptions::parse(options)?;
+        let Some(existing) = self.create_if_missing(namespace, &options)? else { return Ok(()) };
+        let listed = &existing.options;
+        ensure!(*listed == options.listed, NamespaceExists, "{namespace} already exists with other options: {listed}");
+        Ok(())
+    }
+
+    /// Returns the collection if it was there already.
+    pub(crate) fn create_if_missing(
+        &self,
+        namespace: &Namespace,
+        options: &CollectionOptions,
+    ) -> Result<Option<Arc<Collection>>> {
+        self.transact(&Interrupt::default(), |mut transaction| {
+            if let Some(existing) = self.catalog.get(transaction.snapshot(), namespace)? {
+                return Ok(Some(existing));
+            }
+            check_new_name(transaction.snapshot(), namespace)?;
+            let compressor = options.storage.compressor.unwrap_or(self.options.compressor);
+            let records = transaction.create_table(TableKind::Records(compressor));
+            let spec = Arc::new(IndexSpec::for_id());
+            let id = transaction.create_table(self.index_kind(&spec, options)?).0;
+            let indexes = vec![Index { id, spec, multikey: Default::default() }];
+            let entry = Entry { uuid: random_uuid(), options: options.listed.clone(), records, indexes };
+            entry.insert(&mut transaction, namespace)?;
+            transaction.commit().coded().map(|_| None)
+        })
+    }
+
+    /// Returns how many indexes the collection had, if it existed.
+    pub fn drop_collection(&self, namespace: &Namespace) -> Result<Option<usize>> {
+        let dropped = self.drop_all(|snapshot| Ok(self.catalog.get(snapshot, namespace)?.into_iter().collect()))?;
+        Ok(dropped.first().map(|collection| collection.indexes.len()))
+    }
+
+    pub fn drop_database(&self, database: &str) -> Result<()> {
+        Namespace::check_database(database)?;
+        ensure!(database != "admin", IllegalOperation, "the 'admin' database cannot be dropped");
+        self.drop_all(|snapshot| self.catalog.list(snapshot, Some(database))).map(drop)
+    }
+
+    fn drop_all(&self, find: impl Fn(&Snapshot) -> Result<Vec<Arc<Collection>>>) -> Result<Vec<Arc<Collection>>> {
+        self.transact(&Interrupt::default(), |mut transaction| {
+            let collections = find(transaction.snapshot())?;
+            collections.iter().try_for_each(|collection| collection.drop_with_tables(&mut transaction))?;
+            transaction.commit().coded()?;
+            collections.iter().for_each(|collection| self.catalog.forget(collection));
+            Ok(collections)
+        })
+    }
+
+    pub fn rename_collection(&self, from: &Namespace, to: &Namespace, drop_target: bool) -> Result<()> {
+        ensure!(from != to, IllegalOperation, "a collection cannot be renamed to itself");
+        self.transact(&Interrupt::default(), |mut transaction| {
+            let source = self.existing(transaction.snapshot(), from)?;
+            check_new_name(transaction.snapshot(), to)?;
+            let target = self.catalog.get(transaction.snapshot(), to)?;
+            if let Some(target) = &target {
+                ensure!(drop_target, NamespaceExists, "the target {to} exists; pass dropTarget to replace it");
+                target.drop_with_tables(&mut transaction)?;
+            }
+            source.unlink(&mut transaction)?;
+            source.insert(&mut transaction, to)?;
+            transaction.commit().coded()?;
+            target.iter().for_each(|target| self.catalog.forget(target));
+            self.catalog.forget_name(from);
+            Ok(())
+        })
+    }
+
+    pub fn collection(&self, namespace: &Namespace) -> Result<Option<CollectionInfo>> {
+        let snapshot = self.store.snapshot();
+        Ok(self.catalog.get(&snapshot, namespace)?.map(|collection| describe(&collection, &snapshot)))
+    }
+
+    /// The collections of one database or of all, in order of namespace.
+    pub fn collections(&self, database: Option<&str>) -> Result<Vec<CollectionInfo>> {
+        let snapshot = self.store.snapshot();
+        Ok(self.catalog.list(&snapshot, database)?.iter().map(|collection| describe(collection, &snapshot)).collect())
+    }
+
+    pub(crate) fn existing(&self, snapshot: &Snapshot, namespace: &Namespace) -> Result<Arc<Collection>> {
+        let collection = self.catalog.get(snapshot, namespace)?;
+        collection.ok_or_else(|| error!(NamespaceNotFound, "ns not found: the collection {namespace} does not exist"))
+    }
+}
+
+fn check_new_name(snapshot: &Snapshot, namespace: &Namespace) -> Result<()> {
+    let (database, collection) = (namespace.database(), namespace.collection());
+    let length = namespace.as_str().len();
+    ensure!(
+        length <= LONGEST_NAMESPACE,
+        InvalidNamespace,
+        "{namespace} has {length} bytes; the limit is {LONGEST_NAMESPACE}"
+    );
+    ensure!(!namespace.as_str().contains('$'), InvalidNamespace, "a new name cannot contain '$': {namespace}");
+    let may_be_created = match collection.strip_prefix("system.") {
+        None | Some("js" | "users") => true,
+        Some("version" | "roles" | "keys" | "new_users" | "backup_users") => database == "admin",
+        Some(_) => false,
+    };
+    ensure!(may_be_created, InvalidNamespace, "names that start with 'system.' are reserved: {namespace}");
+    let mut others = Catalog::databases(snapshot)?.into_iter().filter(|other| other != database);
+    match others.find(|other| other.eq_ignore_ascii_case(database)) {
+        Some(other) => Err(error!(DatabaseDifferCase, "the database '{database}' differs only in case from '{other}'")),
+        None => Ok(()),
+    }
+}
+
+/// Version 4.
+fn random_uuid() -> [u8; 16] {
+    let mut uuid = [0; 16];
+    if getrandom::fill(&mut uuid).is_err() {
+        fastrand::fill(&mut uuid);
+    }
+    uuid[6] = uuid[6] & 0x0F | 0x40;
+    uuid[8] = uuid[8] & 0x3F | 0x80;
+    uuid
+}
+
+fn describe(collection: &Collection, snapshot: &Snapshot) -> CollectionInfo {
+    let describe_index = |index: &Index| IndexInfo {
+        name: index.spec.name().to_owned(),
+        spec: index.spec.as_doc().to_owned(),
+        prefix_compression: snapshot.kind(TableId(index.id)) == Some(TableKind::Index { prefix_compression: true }),
+        storage_size: snapshot.stored_bytes(TableId(index.id)),
+    };
+    let totals = snapshot.totals(collection.records);
+    CollectionInfo {
+        namespace: collection.namespace.clone(),
+        uuid: collection.uuid,
+        options: collection.options.clone(),
+        compressor: snapshot.kind(collection.records).and_then(TableKind::compressor).unwrap_or(Compressor::None),
+        count: totals.entries as u64,
+        data_size: totals.value_bytes as u64,
+        storage_size: snapshot.stored_bytes(collection.records),
+        indexes: collection.indexes.iter().map(describe_index).collect(),
+    }
+}

@@ -1,0 +1,141 @@
+//! An open data folder: opening it, closing it, and what all operations on it share.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use skink_query::{Context, Interrupt, Scope, Source, Workspace};
+use skink_store::fs::{FileSystem, OsFolder};
+use skink_store::{Compressor, Store};
+use skink_value::{Collation, Doc, Namespace, Result, ensure};
+
+use crate::catalog::Catalog;
+use crate::error::Coded;
+
+/// Files by which a folder of MongoDB's is known.
+const MONGODB_FILES: [&str; 4] = ["WiredTiger", "WiredTiger.wt", "WiredTiger.turtle", "_mdb_catalog.wt"];
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Bytes for pages, recent writes and sorts together. At least [`Options::MIN_CACHE_SIZE`].
+    pub cache_size: u64,
+    /// For new collections that do not choose their own.
+    pub compressor: Compressor,
+    /// For new indexes that do not choose for themselves.
+    pub index_prefix_compression: bool,
+    /// Open even if synced parts of the journal are damaged or missing, giving up the writes from there on.
+    pub accept_journal_loss: bool,
+}
+
+impl Options {
+    pub const MIN_CACHE_SIZE: u64 = 8 << 20;
+
+    fn sort_budget(&self) -> usize {
+        self.cache_size as usize / 8
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let compressor = Compressor::default();
+        Self { cache_size: 1 << 30, compressor, index_prefix_compression: true, accept_journal_loss: false }
+    }
+}
+
+/// What most commands share.
+#[derive(Clone, Copy)]
+pub struct Operation<'a> {
+    pub namespace: &'a Namespace,
+    pub collation: Option<&'a Doc>,
+    /// The command's `let`.
+    pub variables: Option<&'a Doc>,
+    pub interrupt: &'a Interrupt,
+}
+
+impl<'a> Operation<'a> {
+    pub fn new(namespace: &'a Namespace, interrupt: &'a Interrupt) -> Self {
+        Self { namespace, collation: None, variables: None, interrupt }
+    }
+
+    pub(crate) fn scope(self) -> Result<Scope> {
+        Scope::new(self.collation.map_or_else(|| Ok(Collation::default()), Collation::parse)?, self.variables)
+    }
+}
+
+/// An open data folder. Every write has reached the operating system when its method returns.
+/// Dropping it without [`Db::close`] leaves the folder as `kill -9` would.
+pub struct Db {
+    pub(crate) store: Store,
+    pub(crate) catalog: Catalog,
+    pub(crate) workspace: Arc<Workspace>,
+    pub(crate) options: Options,
+}
+
+impl Db {
+    /// Creates the folder if need be, and recovers from a crash. The error's message is meant for the operator.
+    pub fn open(folder: &Path, options: Options) -> Result<Self> {
+        let open = || {
+            let least = Options::MIN_CACHE_SIZE;
+            ensure!(options.cache_size >= least, BadValue, "the cache needs at least {} MiB", least >> 20);
+            ensure!(
+                !MONGODB_FILES.iter().any(|name| folder.join(name).exists()),
+                InvalidOptions,
+                "it holds MongoDB's own files, which Skink cannot read, and nothing in it was changed. To migrate, \
+                 start mongod on it and run mongodump, then start Skink on an empty folder and run mongorestore"
+            );
+            let store_options = skink_store::Options {
+                memory_budget: options.cache_size as usize - options.sort_budget(),
+                accept_journal_loss: options.accept_journal_loss,
+                ..Default::default()
+            };
+            Self::assemble(Arc::new(OsFolder::new(folder).coded()?), folder.to_owned(), store_options, options)
+        };
+        open().map_err(|error| {
+            skink_value::Error::new(error.code(), format!("cannot open {}: {}", folder.display(), error.message()))
+        })
+    }
+
+    /// Sorts spill to the system's temporary folder.
+    #[cfg(feature = "simulation")]
+    pub fn open_simulated(
+        disk: &skink_store::fs::SimulatedDisk,
+        store_options: skink_store::Options,
+        options: Options,
+    ) -> Result<Self> {
+        Self::assemble(Arc::new(disk.clone()), std::env::temp_dir(), store_options, options)
+    }
+
+    fn assemble(
+        fs: Arc<dyn FileSystem>,
+        spill_folder: PathBuf,
+        store_options: skink_store::Options,
+        options: Options,
+    ) -> Result<Self> {
+        let workspace =
+            Workspace::new(options.sort_budget(), move || Ok(Box::new(tempfile::tempfile_in(&spill_folder)?)));
+        let db =
+            Self { store: Store::open(fs, store_options).coded()?, catalog: Catalog::default(), workspace, options };
+        if let Err(error) = db.drop_unfinished_indexes() {
+            tracing::warn!(%error, "the space of unfinished index builds was not freed");
+        }
+        Ok(db)
+    }
+
+    /// Returns when every write so far will survive power loss. Concurrent callers share one sync.
+    pub fn sync(&self) -> Result<()> {
+        self.store.sync().coded()
+    }
+
+    /// Returns when the data file holds every write so far.
+    pub fn checkpoint(&self) -> Result<()> {
+        self.store.checkpoint().coded()
+    }
+
+    /// Shuts down cleanly. Later writes fail with `ShutdownInProgress`.
+    pub fn close(&self) -> Result<()> {
+        self.store.close().coded()
+    }
+
+    pub(crate) fn context<'a>(&'a self, source: &'a dyn Source, interrupt: &'a Interrupt) -> Context<'a> {
+        Context { source, interrupt, workspace: &self.workspace }
+    }
+}

@@ -1,0 +1,42 @@
+//! Gives the store's errors their MongoDB codes.
+
+use skink_store::Error as StoreError;
+use skink_value::{Code, Error, Result};
+
+pub fn from_store(error: StoreError) -> Error {
+    let code = match error {
+        StoreError::Conflict => Code::WriteConflict,
+        StoreError::SnapshotTooOld => Code::SnapshotTooOld,
+        StoreError::DiskFull => Code::OutOfDiskSpace,
+        StoreError::Closed => Code::ShutdownInProgress,
+        StoreError::Damaged(_) => return Error::new(Code::DataCorruptionDetected, format!("data is damaged: {error}")),
+        StoreError::Unreadable(_) => Code::DataCorruptionDetected,
+        StoreError::JournalMissing(_) | StoreError::JournalDamaged { .. } => {
+            let advice = "Restore it, or pass --accept-journal-loss to give up the writes from there on";
+            return Error::new(Code::DataCorruptionDetected, format!("{error}. {advice}"));
+        }
+        StoreError::Io { .. }
+        | StoreError::Halted(_)
+        | StoreError::Locked { .. }
+        | StoreError::NewerFormat(_)
+        | StoreError::DataFileMissing => Code::OperationFailed,
+    };
+    Error::new(code, error.to_string())
+}
+
+pub trait Coded<T> {
+    fn coded(self) -> Result<T>;
+}
+
+impl<T> Coded<T> for skink_store::Result<T> {
+    #[inline]
+    fn coded(self) -> Result<T> {
+        self.map_err(from_store)
+    }
+}
+
+/// For stored bytes that pass their checksum and yet make no sense.
+#[cold]
+pub fn malformed(what: &str) -> Error {
+    Error::new(Code::DataCorruptionDetected, format!("data is damaged: {what} is malformed"))
+}

@@ -1,0 +1,187 @@
+//! Builds indexes while their collection is being written.
+//!
+//! 1. Start noting which records are written, and take a snapshot.
+//! 2. Read the snapshot once, in file order, and sort each index's entries.
+//! 3. Write them, in order, to tables that the catalog does not mention yet.
+//! 4. Catch up: for each noted record, replace the keys it had in the last snapshot with those it has in a new one.
+//! 5. When few are left, pause the writers, catch up once more and add the indexes to the catalog.
+//!
+//! A writer that began before step 5 finds at its commit that the catalog has changed, and starts over. A crash before
+//! step 5 leaves only unmentioned tables, which the next start drops.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use skink_query::index::{Index, IndexKey, IndexSpec};
+use skink_query::sort::Sorter;
+use skink_query::{Interrupt, RecordId};
+use skink_store::{Direction, Snapshot, TableId, Transaction};
+use skink_value::{Doc, Error, Result, error};
+
+use crate::Db;
+use crate::catalog::{Collection, CollectionOptions};
+use crate::error::Coded;
+use crate::layout::{IndexTable, RecordKey};
+use crate::read::record_id;
+use crate::write::{KeyChange, TRANSACTION_SIZE, duplicate_key};
+
+/// Writers are paused once this few records are left to catch up with, or after this many rounds of trying.
+const FEW_RECORDS: usize = 500;
+const MOST_ROUNDS: usize = 8;
+
+pub fn build(db: &Db, collection: &Collection, specs: &[Arc<IndexSpec>], interrupt: &Interrupt) -> Result<()> {
+    let options = CollectionOptions::parse(&collection.options)?;
+    let mut transaction = db.store.begin();
+    let new_index = |spec: &Arc<IndexSpec>| {
+        let id = transaction.create_table(db.index_kind(spec, &options)?).0;
+        Ok(Index { id, spec: Arc::clone(spec), multikey: Default::default() })
+    };
+    let indexes = specs.iter().map(new_index).collect::<Result<_>>()?;
+    transaction.commit().coded()?;
+
+    let mut written = collection.activity.written_during_build.write();
+    *written = Some(Mutex::default());
+    let mut build = Build { db, collection, interrupt, indexes, snapshot: db.store.snapshot() };
+    drop(written);
+    build.load().and_then(|()| build.catch_up_and_publish()).map_err(|error| error.context("Index build failed"))
+}
+
+/// Dropping it undoes whatever has not been published.
+struct Build<'a> {
+    db: &'a Db,
+    collection: &'a Collection,
+    interrupt: &'a Interrupt,
+    indexes: Vec<Index>,
+    /// What the indexes reflect.
+    snapshot: Snapshot,
+}
+
+impl<'a> Build<'a> {
+    fn load(&mut self) -> Result<()> {
+        for (sorter, index) in self.sort_entries()?.into_iter().zip(&self.indexes) {
+            let (table, mut entries) = (IndexTable::of(index), sorter.finish(self.interrupt)?);
+            let (mut transaction, mut previous) = (self.db.store.begin(), Vec::new());
+            while entries.advance()? {
+                if table.unique {
+                    if previous == entries.key() {
+                        return Err(self.duplicate(index, table.decode(entries.key(), entries.payload())?.0));
+                    }
+                    entries.key().clone_into(&mut previous);
+                }
+                transaction.insert(table.table, entries.key(), entries.payload());
+                self.commit_if_large(&mut transaction)?;
+            }
+            transaction.commit().coded()?;
+        }
+        Ok(())
+    }
+
+    fn sort_entries(&mut self) -> Result<Vec<Sorter>> {
+        let mut sorters: Vec<Sorter> = self.indexes.iter().map(|_| Sorter::new(&self.db.workspace, true)).collect();
+        let (mut keys, mut buffer) = Default::default();
+        for range in self.snapshot.ranges_in_file_order(self.collection.records) {
+            let mut records = self.snapshot.scan(self.collection.records, range, Direction::Forward);
+            while records.advance().coded()? {
+                self.interrupt.tick()?;
+                let id = record_id(records.key())?;
+                for (index, sorter) in self.indexes.iter_mut().zip(&mut sorters) {
+                    index.spec.keys(Doc::from_trusted(records.value()), &mut keys)?;
+                    index.multikey.add(keys.multikey());
+                    for key in keys.iter() {
+                        let (key, value) = IndexTable::of(index).encode(key, id, &mut buffer);
+                        sorter.push(key, value)?;
+                    }
+                }
+            }
+        }
+        Ok(sorters)
+    }
+
+    fn catch_up_and_publish(&mut self) -> Result<()> {
+        let collection = self.collection;
+        for round in 1.. {
+            let pause = collection.activity.written_during_build.write();
+            let written = pause.as_ref().map(|written| std::mem::take(&mut *written.lock())).unwrap_or_default();
+            let snapshot = self.db.store.snapshot();
+            let pause = (written.len() <= FEW_RECORDS || round == MOST_ROUNDS).then_some(pause);
+            self.catch_up(written, snapshot)?;
+            if pause.is_some() {
+                self.publish()?;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn catch_up(&mut self, mut written: Vec<RecordId>, now: Snapshot) -> Result<()> {
+        written.sort_unstable();
+        written.dedup();
+        let (mut transaction, mut change, mut buffer) = (self.db.store.begin(), KeyChange::default(), Vec::new());
+        // All removals come first, so that a unique key that moved between two records is not taken for a duplicate.
+        for (adding, &id) in [false, true].into_iter().flat_map(|adding| written.iter().map(move |id| (adding, id))) {
+            let read = |snapshot| Snapshot::get(snapshot, self.collection.records, &RecordKey::new(id)).coded();
+            let (old, new) = (read(&self.snapshot)?, read(&now)?);
+            for index in &mut self.indexes {
+                change.compute(
+                    &index.spec,
+                    old.as_deref().map(Doc::from_trusted),
+                    new.as_deref().map(Doc::from_trusted),
+                )?;
+                let table = IndexTable::of(index);
+                if !adding {
+                    change.removed().for_each(|key| table.remove(&mut transaction, key, id, &mut buffer));
+                    continue;
+                }
+                change.multikey().inspect(|arrays| index.multikey.add(arrays));
+                for key in change.added() {
+                    if table.unique && table.holder(transaction.snapshot(), key.bytes)?.is_some() {
+                        return Err(duplicate_key(&self.collection.namespace, &index.spec, key));
+                    }
+                    table.add(&mut transaction, key, id, &mut buffer);
+                }
+            }
+            self.commit_if_large(&mut transaction)?;
+        }
+        transaction.commit().coded()?;
+        self.snapshot = now;
+        Ok(())
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        let namespace = &self.collection.namespace;
+        self.db.transact(self.interrupt, |mut transaction| {
+            let current = self.db.catalog.get(transaction.snapshot(), namespace)?;
+            let current = current.filter(|current| current.records == self.collection.records);
+            let current = current.ok_or_else(|| error!(IndexBuildAborted, "{namespace} was dropped or renamed"))?;
+            current.change(&mut transaction, |entry| entry.indexes.extend_from_slice(&self.indexes))?;
+            transaction.commit().coded()
+        })?;
+        self.indexes.clear();
+        Ok(())
+    }
+
+    fn commit_if_large(&self, transaction: &mut Transaction<'a>) -> Result<()> {
+        if transaction.size() >= TRANSACTION_SIZE {
+            self.interrupt.check()?;
+            std::mem::replace(transaction, self.db.store.begin()).commit().coded()?;
+            // The next one must see what was just committed.
+            *transaction = self.db.store.begin();
+        }
+        Ok(())
+    }
+
+    fn duplicate(&self, index: &Index, key: IndexKey<'_>) -> Error {
+        duplicate_key(&self.collection.namespace, &index.spec, key)
+    }
+}
+
+impl Drop for Build<'_> {
+    fn drop(&mut self) {
+        *self.collection.activity.written_during_build.write() = None;
+        let mut transaction = self.db.store.begin();
+        self.indexes.iter().for_each(|index| transaction.drop_table(TableId(index.id)));
+        if let Err(error) = transaction.commit() {
+            tracing::warn!(%error, "the space of a failed index build will be freed at the next start");
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Results that are read a batch at a time.
+//!
+//! Invariant: between batches a cursor holds keys to resume from and no snapshot, so an idle client pins nothing.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use skink_query::filter::Filter;
+use skink_query::{Description, Interrupt, Plan, Scope, plan};
+use skink_store::Snapshot;
+use skink_value::{ArrayBuf, Doc, DocBuf, Error, Number, Result, doc, error};
+
+use super::View;
+use crate::Db;
+use crate::catalog::Collection;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verbosity {
+    QueryPlanner,
+    ExecutionStats,
+    AllPlansExecution,
+}
+
+pub struct Cursor {
+    /// Results that are at hand, last first. They come before any more of the query's.
+    ready: Vec<DocBuf>,
+    /// `None` once it has no more results.
+    query: Option<Query>,
+}
+
+pub(super) struct Query {
+    pub plan: Plan,
+    pub target: Target,
+    /// The snapshot that the query was planned on, which serves its first batch too.
+    pub first_snapshot: Option<Snapshot>,
+    /// The most results that can still come, so that reaching a limit closes the cursor without another round trip.
+    pub remaining: u64,
+    /// Whether to find out, when a batch is full, if there is more. MongoDB does for pipelines and not for `find`.
+    pub looks_ahead: bool,
+}
+
+pub(super) enum Target {
+    Collection(Arc<Collection>),
+    Missing(skink_value::Namespace),
+}
+
+impl Target {
+    pub fn view<'a>(&'a self, snapshot: &'a Snapshot) -> View<'a> {
+        match self {
+            Target::Collection(found) => View { namespace: &found.namespace, snapshot, collection: Some(found) },
+            Target::Missing(namespace) => View { namespace, snapshot, collection: None },
+        }
+    }
+}
+
+impl Query {
+    fn next_snapshot(&mut self, db: &Db) -> Result<Snapshot> {
+        if let Some(snapshot) = self.first_snapshot.take() {
+            return Ok(snapshot);
+        }
+        let snapshot = db.store.snapshot();
+        if let Target::Collection(collection) = &mut self.target {
+            let namespace = &collection.namespace;
+            let now = db.catalog.get(&snapshot, namespace)?.filter(|now| now.records == collection.records);
+            *collection = now.ok_or_else(|| error!(QueryPlanKilled, "collection dropped or renamed: {namespace}"))?;
+        }
+        Ok(snapshot)
+    }
+}
+
+impl Cursor {
+    pub(super) fn new(query: Query) -> Self {
+        Self { ready: Vec::new(), query: Some(query) }
+    }
+
+    /// Results that are already known, such as a listing, narrowed by a filter.
+    pub fn over(documents: Vec<DocBuf>, filter: &Doc) -> Result<Self> {
+        let (filter, mut ready) = (Filter::parse(filter, &Scope::default())?, Vec::new());
+        for document in documents.into_iter().rev() {
+            ready.extend(filter.matches(&document)?.then_some(document));
+        }
+        Ok(Self { ready, query: None })
+    }
+
+    /// Offers results to `accept` until `limit` are taken or it returns false, which keeps that document for the
+    /// next batch. Returns whether more may follow. After an error, drop the cursor.
+    pub fn next_batch(
+        &mut self,
+        db: &Db,
+        interrupt: &Interrupt,
+        mut limit: usize,
+        accept: &mut dyn FnMut(&Doc) -> bool,
+    ) -> Result<bool> {
+        while limit > 0 && self.ready.pop_if(|document| accept(document)).is_some() {
+            limit -= 1;
+        }
+        let Some(query) = self.query.as_mut().filter(|_| self.ready.is_empty()) else {
+            return Ok(self.query.is_some() || !self.ready.is_empty());
+        };
+        let snapshot = query.next_snapshot(db)?;
+        let view = query.target.view(&snapshot);
+        let context = db.context(&view, interrupt);
+        let looks_ahead = query.looks_ahead && limit > 0;
+        while query.remaining > 0 && self.ready.is_empty() && (limit > 0 || looks_ahead) {
+            if !query.plan.advance(&context)? {
+                query.remaining = 0;
+                break;
+            }
+            query.remaining -= 1;
+            let document = query.plan.row().document;
+            if limit > 0 && accept(document) {
+                limit -= 1;
+            } else {
+                self.ready.push(document.to_owned());
+            }
+        }
+        query.plan.release();
+        self.query.take_if(|query| query.remaining == 0);
+        Ok(self.query.is_some() || !self.ready.is_empty())
+    }
+
+    /// The `queryPlanner` section of `explain` and, past that verbosity, runs the query for its `executionStats`.
+    pub fn explain(self, db: &Db, interrupt: &Interrupt, verbosity: Verbosity) -> Result<DocBuf> {
+        let mut query = self.query.ok_or_else(|| Error::unsupported("explaining a listing"))?;
+        let snapshot = query.next_snapshot(db)?;
+        let view = query.target.view(&snapshot);
+        let mut sections = doc! {
+            "queryPlanner": doc! {
+                "namespace": view.namespace.as_str(),
+                "winningPlan": plan::explain(&query.plan.describe(), false),
+                "rejectedPlans": ArrayBuf::new(),
+            },
+        };
+        if verbosity == Verbosity::QueryPlanner {
+            return Ok(sections);
+        }
+        let began = Instant::now();
+        while query.plan.advance(&db.context(&view, interrupt))? {}
+        let work = query.plan.describe();
+        let count = |number: u64| Number::narrowest(number as i64);
+        let mut stats = doc! {
+            "executionSuccess": true,
+            "nReturned": count(work.rows),
+            "executionTimeMillis": count(began.elapsed().as_millis() as u64),
+            "totalKeysExamined": count(total(&work, |stage| stage.keys_examined)),
+            "totalDocsExamined": count(total(&work, |stage| stage.documents_examined)),
+            "executionStages": plan::explain(&work, true),
+        };
+        if verbosity == Verbosity::AllPlansExecution {
+            // Plans are chosen by cost, so no other was tried.
+            stats.push("allPlansExecution", ArrayBuf::new());
+        }
+        sections.push("executionStats", stats);
+        Ok(sections)
+    }
+}
+
+fn total(stage: &Description, figure: fn(&Description) -> u64) -> u64 {
+    figure(stage) + stage.inputs.iter().map(|input| total(input, figure)).sum::<u64>()
+}

@@ -1,0 +1,65 @@
+//! Removes one document or many.
+
+use skink_value::{Doc, DocBuf, Result, Value};
+
+use super::matches::Matcher;
+use super::update::{Image, Returning};
+use super::writer::Writer;
+use crate::{Db, Operation};
+
+/// One statement of a `delete` command, or the removing form of `findAndModify`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Delete<'a> {
+    pub filter: &'a Doc,
+    pub hint: Option<Value<'a>>,
+    /// Which match to remove when `multi` is off.
+    pub sort: &'a Doc,
+    pub multi: bool,
+}
+
+impl Db {
+    /// Returns how many documents were removed.
+    pub fn delete(&self, operation: Operation<'_>, delete: Delete<'_>) -> Result<u64> {
+        let scope = operation.scope()?;
+        let mut matcher = Matcher::new(delete.filter, delete.sort, delete.hint, &scope)?;
+        if delete.multi && !matcher.is_by_id() {
+            let remove = |writer: &mut Writer<'_>, id, old: &Doc| writer.replace(id, old, None).map(|()| true);
+            return Ok(self.write_matches(operation, &matcher, remove)?.changed);
+        }
+        Ok(self.delete_first(operation, &mut matcher, |_| Ok(Some(())))?.is_some().into())
+    }
+
+    pub fn find_and_delete(
+        &self,
+        operation: Operation<'_>,
+        delete: Delete<'_>,
+        projection: &Doc,
+    ) -> Result<Option<DocBuf>> {
+        let scope = operation.scope()?;
+        let mut matcher = Matcher::new(delete.filter, delete.sort, delete.hint, &scope)?;
+        let image = Image::parse(Returning { new: false, projection }, &matcher, &scope)?;
+        self.delete_first(operation, &mut matcher, |old| image.of(Some(old), None))
+    }
+
+    /// Returns what `report` makes of the document, if there was one.
+    fn delete_first<T>(
+        &self,
+        operation: Operation<'_>,
+        matcher: &mut Matcher<'_>,
+        report: impl Fn(&Doc) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let mut old = Vec::new();
+        self.transact(operation.interrupt, |transaction| {
+            let Some(collection) = self.catalog.get(transaction.snapshot(), operation.namespace)? else {
+                return Ok(None);
+            };
+            let mut writer = Writer::new(transaction, collection);
+            let Some(id) = matcher.first(&self.context(&writer.view(), operation.interrupt), &mut old)? else {
+                return Ok(None);
+            };
+            let reported = report(Doc::from_trusted(&old))?;
+            writer.replace(id, Doc::from_trusted(&old), None)?;
+            writer.commit().map(|()| reported)
+        })
+    }
+}

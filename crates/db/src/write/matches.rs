@@ -1,0 +1,168 @@
+//! Finds the documents that an update or a delete applies to, and runs it on each.
+
+use std::cell::OnceCell;
+use std::collections::VecDeque;
+
+use skink_query::filter::Filter;
+use skink_query::plan::Selection;
+use skink_query::sort::{SortOrder, Sorted, Sorter};
+use skink_query::{Context, Plan, RecordId, Scope, Source};
+use skink_value::{Doc, Result, Value, error};
+
+use super::insert::spoils_transaction;
+use super::writer::Writer;
+use crate::layout::RecordKey;
+use crate::read::{IdKey, View, record_id};
+use crate::{Db, Operation};
+
+const DOCUMENTS_PER_TRANSACTION: usize = 512;
+
+pub struct Matcher<'a> {
+    spec: &'a Doc,
+    scope: &'a Scope,
+    /// When this is set, the filter is compiled only if something asks for it.
+    by_id: Option<IdKey>,
+    filter: OnceCell<Filter>,
+    sort: Option<SortOrder>,
+    hint: Option<Value<'a>>,
+    /// What the last attempt found. After a conflict, it spares a second scan.
+    last_found: Option<RecordId>,
+}
+
+impl<'a> Matcher<'a> {
+    #[inline]
+    pub fn new(spec: &'a Doc, sort: &Doc, hint: Option<Value<'a>>, scope: &'a Scope) -> Result<Self> {
+        let by_id = hint.is_none().then(|| IdKey::of(spec, scope)).flatten();
+        let filter = if by_id.is_some() { OnceCell::new() } else { Filter::parse(spec, scope)?.into() };
+        let sort = (!sort.is_empty()).then(|| SortOrder::parse(sort, scope)).transpose()?;
+        Ok(Self { spec, scope, by_id, filter, sort, hint, last_found: None })
+    }
+
+    /// Whether at most one document can match.
+    pub fn is_by_id(&self) -> bool {
+        self.by_id.is_some()
+    }
+
+    pub fn filter(&self) -> Result<&Filter> {
+        match self.filter.get() {
+            Some(filter) => Ok(filter),
+            None => Filter::parse(self.spec, self.scope).map(|filter| self.filter.get_or_init(|| filter)),
+        }
+    }
+
+    /// The filter, unless it names only the `_id`.
+    pub fn filter_beyond_id(&self) -> Option<&Filter> {
+        self.filter.get().filter(|_| !self.is_by_id())
+    }
+
+    /// Replaces the contents of `document` with the first match.
+    #[inline]
+    pub fn first(&mut self, context: &Context<'_>, document: &mut Vec<u8>) -> Result<Option<RecordId>> {
+        if let Some(key) = &self.by_id {
+            return key.fetch(context.source, document);
+        }
+        if let Some(id) = self.last_found.filter(|_| self.sort.is_none())
+            && self.still_matches(context.source, id, document)?
+        {
+            return Ok(Some(id));
+        }
+        let selection = Selection { sort: self.sort.clone(), limit: Some(1), ..self.selection()? };
+        let mut plan = selection.plan(context)?;
+        self.last_found = next_id(&mut plan, context)?;
+        if self.last_found.is_some() {
+            plan.row().document.as_bytes().clone_into(document);
+        }
+        Ok(self.last_found)
+    }
+
+    fn selection(&self) -> Result<Selection<'a>> {
+        Ok(Selection { hint: self.hint, ..Selection::new(self.filter()?.clone()) })
+    }
+
+    fn still_matches(&self, source: &dyn Source, id: RecordId, document: &mut Vec<u8>) -> Result<bool> {
+        Ok(source.fetch(id, document)? && self.filter()?.matches(Doc::from_trusted(document))?)
+    }
+}
+
+fn next_id(plan: &mut Plan, context: &Context<'_>) -> Result<Option<RecordId>> {
+    let id = |plan: &Plan| plan.row().metadata.record_id.ok_or_else(|| error!(InternalError, "a row has no record id"));
+    plan.advance(context)?.then(|| id(plan)).transpose()
+}
+
+/// What a write did to the documents that it matched.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub matched: u64,
+    pub changed: u64,
+}
+
+impl Db {
+    /// Calls `write`, which returns whether it changed anything, on every match. If it fails on a document, those
+    /// before it stay written.
+    ///
+    /// The matches are listed first, so that a document which the write moves along an index is not met twice, and so
+    /// that no snapshot stays pinned under a long run of writes. Each is tested again when its turn comes.
+    pub(super) fn write_matches(
+        &self,
+        operation: Operation<'_>,
+        matcher: &Matcher<'_>,
+        mut write: impl FnMut(&mut Writer<'_>, RecordId, &Doc) -> Result<bool>,
+    ) -> Result<Tally> {
+        let Operation { namespace, interrupt, .. } = operation;
+        let mut total = Tally::default();
+        let Some((records, mut listed)) = self.list_matches(operation, matcher)? else { return Ok(total) };
+        let (mut queue, mut document) = (VecDeque::new(), Vec::new());
+        loop {
+            while queue.len() < DOCUMENTS_PER_TRANSACTION && listed.advance()? {
+                queue.push_back(record_id(listed.payload())?);
+            }
+            if queue.is_empty() {
+                return Ok(total);
+            }
+            let (handled, tally) = self.transact_some(interrupt, queue.len(), |transaction, most| {
+                let collection =
+                    self.catalog.get(transaction.snapshot(), namespace)?.filter(|now| now.records == records);
+                let collection =
+                    collection.ok_or_else(|| error!(QueryPlanKilled, "collection dropped or renamed: {namespace}"))?;
+                let (mut writer, mut handled, mut tally) = (Writer::new(transaction, collection), 0, Tally::default());
+                while handled < most && !writer.is_full() {
+                    interrupt.tick()?;
+                    let id = queue[handled];
+                    let changed = matcher.still_matches(&writer.view(), id, &mut document).and_then(|matches| {
+                        matches.then(|| write(&mut writer, id, Doc::from_trusted(&document))).transpose()
+                    });
+                    match changed {
+                        Ok(None) => {}
+                        Ok(Some(changed)) => {
+                            tally = Tally { matched: tally.matched + 1, changed: tally.changed + u64::from(changed) }
+                        }
+                        Err(error) if spoils_transaction(&error) => return Err(error),
+                        Err(error) => return writer.commit().and(Err(error)),
+                    }
+                    handled += 1;
+                }
+                writer.commit().map(|()| (handled, tally))
+            })?;
+            queue.drain(..handled);
+            total = Tally { matched: total.matched + tally.matched, changed: total.changed + tally.changed };
+        }
+    }
+
+    /// The collection's table and the ids of the matches. A sorter with no keys keeps their order, and can spill.
+    fn list_matches(
+        &self,
+        operation: Operation<'_>,
+        matcher: &Matcher<'_>,
+    ) -> Result<Option<(skink_store::TableId, Sorted)>> {
+        let snapshot = self.store.snapshot();
+        let Some(collection) = self.catalog.get(&snapshot, operation.namespace)? else { return Ok(None) };
+        let view = View { namespace: operation.namespace, snapshot: &snapshot, collection: Some(&collection) };
+        let context = self.context(&view, operation.interrupt);
+        let mut plan = Selection { paths_read: Some(Vec::new()), ..matcher.selection()? }.plan(&context)?;
+        let mut ids = Sorter::new(&self.workspace, true);
+        while let Some(id) = next_id(&mut plan, &context)? {
+            ids.push(&[], &RecordKey::new(id))?;
+        }
+        Ok(Some((collection.records, ids.finish(operation.interrupt)?)))
+    }
+}

@@ -1,0 +1,84 @@
+//! Inserts, updates and deletes.
+//!
+//! As in MongoDB, each document is written atomically with its index entries, and a write of many documents is not
+//! atomic as a whole. A write that meets a conflict tries again by itself.
+
+mod delete;
+mod insert;
+mod key_change;
+mod matches;
+mod storable;
+mod update;
+mod writer;
+
+use std::time::Duration;
+
+pub use delete::Delete;
+pub use insert::{Insert, Inserted};
+pub(crate) use key_change::KeyChange;
+use skink_query::Interrupt;
+use skink_store::Transaction;
+use skink_value::{Code, Result};
+pub use update::{Returning, Update, Updated};
+pub(crate) use writer::duplicate_key;
+
+use crate::Db;
+
+/// A write of many documents commits whenever it holds this many bytes, which bounds its memory and what a conflict
+/// makes it do again.
+pub(crate) const TRANSACTION_SIZE: usize = 1 << 20;
+
+/// A snapshot gets too old only under a slow attempt, and the next will be as slow.
+const MOST_OUTDATED_ATTEMPTS: u32 = 3;
+
+impl Db {
+    /// Runs `attempt`, which commits the transaction it is given, until it ends in anything but a conflict.
+    #[inline]
+    pub(crate) fn transact<T>(
+        &self,
+        interrupt: &Interrupt,
+        mut attempt: impl FnMut(Transaction<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (mut conflicts, mut outdated) = (0, 0);
+        loop {
+            match attempt(self.store.begin()) {
+                Err(error) if error.code() == Code::WriteConflict => conflicts += 1,
+                Err(error) if error.code() == Code::SnapshotTooOld && outdated < MOST_OUTDATED_ATTEMPTS => {
+                    outdated += 1
+                }
+                result => return result,
+            }
+            interrupt.check()?;
+            back_off(conflicts);
+        }
+    }
+
+    /// Like [`Self::transact`], for an attempt that writes as many documents as it is told, up to `most`.
+    ///
+    /// Each failure halves that, so that a hot document or a nearly full disk cannot hold up a whole batch.
+    fn transact_some<T>(
+        &self,
+        interrupt: &Interrupt,
+        mut most: usize,
+        mut attempt: impl FnMut(Transaction<'_>, usize) -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            let mut tried = most;
+            let result = self.transact(interrupt, |transaction| {
+                (tried, most) = (most, most.div_ceil(2));
+                attempt(transaction, tried)
+            });
+            if tried <= 1 || !result.as_ref().is_err_and(|error| error.code() == Code::OutOfDiskSpace) {
+                return result;
+            }
+        }
+    }
+}
+
+/// The other transaction is usually about to end, and may only need this thread's core to do so.
+fn back_off(conflicts: u32) {
+    match conflicts {
+        0..4 => std::thread::yield_now(),
+        _ => std::thread::sleep(Duration::from_micros(fastrand::u64(..=25 << conflicts.min(8)))),
+    }
+}

@@ -1,0 +1,178 @@
+//! Updates one document or many, or inserts one if none matches.
+
+use std::borrow::Cow;
+
+use skink_query::projection::Projection;
+use skink_query::{RecordId, Row, Scope};
+use skink_value::{Array, Doc, DocBuf, Result, Value, ValueBuf, ensure};
+
+use super::matches::Matcher;
+use super::storable::check_limits;
+use super::writer::Writer;
+use crate::{Db, Operation};
+
+/// One statement of an `update` command, or the updating form of `findAndModify`.
+#[derive(Clone, Copy, Debug)]
+pub struct Update<'a> {
+    pub filter: &'a Doc,
+    /// Operators, a replacement or a pipeline.
+    pub change: Value<'a>,
+    pub array_filters: Option<&'a Array>,
+    /// The statement's `c`.
+    pub constants: Option<&'a Doc>,
+    pub hint: Option<Value<'a>>,
+    /// Which match to change when `multi` is off.
+    pub sort: &'a Doc,
+    pub multi: bool,
+    pub upsert: bool,
+    pub keep_empty_timestamps: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Updated {
+    pub matched: u64,
+    pub modified: u64,
+    pub upserted_id: Option<ValueBuf>,
+}
+
+/// Which form of the document `findAndModify` returns.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Returning<'a> {
+    pub new: bool,
+    pub projection: &'a Doc,
+}
+
+/// A compiled [`Returning`].
+pub(super) struct Image {
+    new: bool,
+    projection: Option<Projection>,
+}
+
+impl Image {
+    pub fn parse(returning: Returning<'_>, matcher: &Matcher<'_>, scope: &Scope) -> Result<Self> {
+        let parse = || Projection::parse_for_find(returning.projection, matcher.filter()?, scope);
+        Ok(Self { new: returning.new, projection: (!returning.projection.is_empty()).then(parse).transpose()? })
+    }
+
+    /// Done before the commit, so that a projection that fails leaves the document as it was.
+    pub fn of(&self, old: Option<&Doc>, new: Option<&Doc>) -> Result<Option<DocBuf>> {
+        let Some(document) = (if self.new { new } else { old }) else { return Ok(None) };
+        let Some(projection) = &self.projection else { return Ok(Some(document.to_owned())) };
+        let mut projected = Vec::new();
+        projection.apply(Row::from(document), &mut projected)?;
+        Ok(Some(DocBuf::from_trusted(projected)))
+    }
+}
+
+/// A compiled [`Update`].
+struct Statement<'a> {
+    db: &'a Db,
+    operation: Operation<'a>,
+    change: skink_query::update::Update<'a>,
+    upsert: bool,
+    fill_timestamps: bool,
+}
+
+impl Db {
+    pub fn update(&self, operation: Operation<'_>, update: Update<'_>) -> Result<Updated> {
+        Ok(self.run_update(operation, update, None)?.0)
+    }
+
+    pub fn find_and_update(
+        &self,
+        operation: Operation<'_>,
+        update: Update<'_>,
+        returning: Returning<'_>,
+    ) -> Result<(Updated, Option<DocBuf>)> {
+        self.run_update(operation, update, Some(returning))
+    }
+
+    fn run_update(
+        &self,
+        operation: Operation<'_>,
+        update: Update<'_>,
+        returning: Option<Returning<'_>>,
+    ) -> Result<(Updated, Option<DocBuf>)> {
+        let mut scope = operation.scope()?;
+        if let Some(constants) = update.constants {
+            scope = scope.with_constants(constants)?;
+        }
+        let change = skink_query::update::Update::parse(update.change, update.array_filters, &scope)?;
+        ensure!(!(update.multi && change.is_replacement()), FailedToParse, "a replacement cannot have multi: true");
+        let mut matcher = Matcher::new(update.filter, update.sort, update.hint, &scope)?;
+        let image = returning.map(|returning| Image::parse(returning, &matcher, &scope)).transpose()?;
+        let fill_timestamps =
+            !update.keep_empty_timestamps && (change.is_replacement() || update.change.as_array().is_some());
+        let statement = Statement { db: self, operation, change, upsert: update.upsert, fill_timestamps };
+
+        if update.multi && !matcher.is_by_id() {
+            let mut new = Vec::new();
+            let change_one =
+                |writer: &mut Writer<'_>, id, old: &Doc| statement.change(writer, &matcher, id, old, &mut new);
+            let tally = self.write_matches(operation, &matcher, change_one)?;
+            if tally.matched > 0 || !update.upsert {
+                return Ok((Updated { matched: tally.matched, modified: tally.changed, upserted_id: None }, None));
+            }
+        }
+        statement.run_once(&mut matcher, image.as_ref())
+    }
+}
+
+impl Statement<'_> {
+    /// Looking and inserting share a transaction. So of two upserts that race for one unique key, the second meets a
+    /// conflict, tries again and finds the first one's document.
+    fn run_once(&self, matcher: &mut Matcher<'_>, image: Option<&Image>) -> Result<(Updated, Option<DocBuf>)> {
+        let Self { db, operation: Operation { namespace, interrupt, .. }, .. } = *self;
+        let (mut old, mut new) = (Vec::new(), Vec::new());
+        db.transact(interrupt, |transaction| {
+            let mut writer = if self.upsert {
+                db.writer_creating(transaction, namespace)?
+            } else if let Some(collection) = db.catalog.get(transaction.snapshot(), namespace)? {
+                Writer::new(transaction, collection)
+            } else {
+                return Ok(Default::default());
+            };
+            let returned = |old: Option<&Doc>, new: &Doc| image.map_or(Ok(None), |image| image.of(old, Some(new)));
+            let outcome = match matcher.first(&db.context(&writer.view(), interrupt), &mut old)? {
+                Some(id) => {
+                    let old = Doc::from_trusted(&old);
+                    let modified = self.change(&mut writer, matcher, id, old, &mut new)?.into();
+                    (Updated { matched: 1, modified, upserted_id: None }, returned(Some(old), Doc::from_trusted(&new))?)
+                }
+                None if self.upsert => {
+                    let seeded = self.change.upsert(matcher.filter()?)?;
+                    let new = db.storable(&seeded, self.fill_timestamps)?;
+                    check_limits(&new, "document to upsert")?;
+                    writer.insert(&new)?;
+                    let upserted_id = new.first().map(|id| ValueBuf::new(id.value()));
+                    (Updated { matched: 0, modified: 0, upserted_id }, returned(None, &new)?)
+                }
+                None => Default::default(),
+            };
+            writer.commit().map(|()| outcome)
+        })
+    }
+
+    /// Leaves the updated document in `new`, and returns whether it differs.
+    fn change(
+        &self,
+        writer: &mut Writer<'_>,
+        matcher: &Matcher<'_>,
+        id: RecordId,
+        old: &Doc,
+        new: &mut Vec<u8>,
+    ) -> Result<bool> {
+        self.change.apply(old, matcher.filter_beyond_id(), new)?;
+        if self.fill_timestamps
+            && let Cow::Owned(filled) = self.db.storable(Doc::from_trusted(new), true)?
+        {
+            *new = filled.into_bytes();
+        }
+        let new = Doc::from_trusted(new);
+        if new == old {
+            return Ok(false);
+        }
+        check_limits(new, "document after the update")?;
+        writer.replace(id, old, Some(new)).map(|()| true)
+    }
+}

@@ -1,0 +1,126 @@
+//! Changes records and their index entries together, in one transaction on one collection.
+//!
+//! Invariant: a document is checked in full before any of it is written. So when one fails, the transaction is as it
+//! was, and those before it can still be committed.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use skink_query::RecordId;
+use skink_query::index::{IndexKey, IndexSpec, Multikey};
+use skink_store::Transaction;
+use skink_value::{Doc, Error, Namespace, Result, doc, error};
+use smallvec::SmallVec;
+
+use super::{KeyChange, TRANSACTION_SIZE};
+use crate::catalog::Collection;
+use crate::error::Coded;
+use crate::layout::{IndexTable, RecordKey};
+use crate::read::View;
+
+pub struct Writer<'a> {
+    transaction: Transaction<'a>,
+    collection: Arc<Collection>,
+    written: SmallVec<[RecordId; 4]>,
+    /// One for each index.
+    changes: Vec<KeyChange>,
+    /// Arrays that the catalog does not know of yet, with the place of their index.
+    new_arrays: Vec<(usize, Multikey)>,
+    buffer: Vec<u8>,
+}
+
+pub fn duplicate_key(namespace: &Namespace, spec: &IndexSpec, key: IndexKey<'_>) -> Error {
+    let (name, value) = (spec.name(), spec.key_value(key));
+    error!(DuplicateKey, "E11000 duplicate key error collection: {namespace} index: {name} dup key: {value}")
+        .with_details(doc! { "keyPattern": spec.key_pattern(), "keyValue": value })
+}
+
+impl<'a> Writer<'a> {
+    /// `collection` must be from the transaction's snapshot.
+    pub fn new(transaction: Transaction<'a>, collection: Arc<Collection>) -> Self {
+        let (written, changes, new_arrays, buffer) = Default::default();
+        Self { transaction, collection, written, changes, new_arrays, buffer }
+    }
+
+    /// The collection, with the writes so far.
+    pub fn view(&self) -> View<'_> {
+        let collection = &self.collection;
+        View { namespace: &collection.namespace, snapshot: self.transaction.snapshot(), collection: Some(collection) }
+    }
+
+    /// Whether it is time to commit.
+    pub fn is_full(&self) -> bool {
+        self.transaction.size() >= TRANSACTION_SIZE
+    }
+
+    #[inline]
+    pub fn insert(&mut self, document: &Doc) -> Result<()> {
+        let id = RecordId(self.collection.activity.last_record.fetch_add(1, Ordering::Relaxed) + 1);
+        self.write_indexes(id, None, Some(document))?;
+        self.transaction.insert(self.collection.records, &RecordKey::new(id), document.as_bytes());
+        self.transaction.raise_watermark(self.collection.records, id.0);
+        Ok(())
+    }
+
+    /// Replaces a record that this transaction has read as `old`, or with no new document removes it.
+    pub fn replace(&mut self, id: RecordId, old: &Doc, new: Option<&Doc>) -> Result<()> {
+        let (records, key) = (self.collection.records, RecordKey::new(id));
+        self.transaction.claim(records, &key).coded()?;
+        self.write_indexes(id, Some(old), new)?;
+        match new {
+            Some(new) => self.transaction.replace(records, &key, old.size(), new.as_bytes()),
+            None => self.transaction.remove(records, &key, old.size()),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn write_indexes(&mut self, id: RecordId, old: Option<&Doc>, new: Option<&Doc>) -> Result<()> {
+        let id_field = |document| Doc::first(document).map(|field| (field.kind(), field.payload()));
+        let keeps_id = old.zip(new).is_some_and(|(old, new)| id_field(old) == id_field(new));
+        let unaffected = usize::from(keeps_id);
+        let indexes = &self.collection.indexes[unaffected..];
+        self.changes.resize_with(self.changes.len().max(indexes.len()), KeyChange::default);
+
+        for (index, change) in indexes.iter().zip(&mut self.changes) {
+            change.compute(&index.spec, old, new)?;
+            let table = IndexTable::of(index);
+            for key in change.added().take_while(|_| table.unique) {
+                self.transaction.claim(table.table, key.bytes).coded()?;
+                if table.holder(self.transaction.snapshot(), key.bytes)?.is_some_and(|holder| holder != id) {
+                    return Err(duplicate_key(&self.collection.namespace, &index.spec, key));
+                }
+            }
+        }
+
+        for (place, (index, change)) in (unaffected..).zip(indexes.iter().zip(&self.changes)) {
+            let table = IndexTable::of(index);
+            change.removed().for_each(|key| table.remove(&mut self.transaction, key, id, &mut self.buffer));
+            change.added().for_each(|key| table.add(&mut self.transaction, key, id, &mut self.buffer));
+            if let Some(arrays) = change.multikey().filter(|arrays| !index.multikey.includes(arrays)) {
+                self.new_arrays.push((place, arrays.clone()));
+            }
+        }
+        self.written.push(id);
+        Ok(())
+    }
+
+    pub fn commit(mut self) -> Result<()> {
+        if self.written.is_empty() {
+            return Ok(());
+        }
+        // Taken before the catalog entry is claimed: an index build that holds this lock is about to claim it too.
+        let build = self.collection.activity.written_during_build.read();
+        self.collection.guard(&mut self.transaction);
+        if !self.new_arrays.is_empty() {
+            self.collection.change(&mut self.transaction, |entry| {
+                self.new_arrays.iter().for_each(|(place, arrays)| entry.indexes[*place].multikey.add(arrays));
+            })?;
+        }
+        self.transaction.commit().coded()?;
+        if let Some(written) = &*build {
+            written.lock().extend(self.written);
+        }
+        Ok(())
+    }
+}
