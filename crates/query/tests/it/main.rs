@@ -7,3 +7,4 @@ mod index;
 mod memory;
 mod plan;
 mod sort;
+mod update;
