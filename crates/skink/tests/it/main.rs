@@ -1,0 +1,10 @@
+//! Tests that start the real program and use it as a client does.
+
+mod commands;
+mod configuration;
+mod crud;
+mod cursors;
+mod harness;
+mod lifecycle;
+mod raw;
+mod wire;
