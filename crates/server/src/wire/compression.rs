@@ -1,6 +1,6 @@
 //! OP_COMPRESSED: a frame that holds another frame's body, compressed.
 //!
-//! Invariant: a body never inflates past the size that its sender declared, which is checked before allocating.
+//! Invariant: the size that a sender declares is checked before allocating, and inflating never grows the buffer.
 
 use std::io::{self, Cursor, Write};
 
@@ -63,7 +63,7 @@ impl Codec {
         })?;
 
         // The spare byte lets a decoder show that there is more than was declared.
-        if plain.capacity() <= length || plain.capacity() > MAX_MESSAGE_SIZE + 1 {
+        if plain.capacity() <= length {
             *plain = Vec::with_capacity(length + 1);
         }
         plain.clear();
@@ -85,7 +85,9 @@ impl Codec {
         match compression {
             Compression::Noop => plain.extend_from_slice(packed),
             Compression::Snappy => {
-                plain.resize(length, 0);
+                // This decoder wants its buffer filled first, so the claim must be one that the bytes could keep.
+                const BEST_RATIO: usize = 32;
+                plain.resize(length.min(HEADER_SIZE + packed.len() * BEST_RATIO), 0);
                 let size = snap::raw::Decoder::new().decompress(packed, &mut plain[HEADER_SIZE..])?;
                 plain.truncate(HEADER_SIZE + size);
             }
