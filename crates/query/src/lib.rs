@@ -3,6 +3,7 @@
 //! Data arrives through [`Source`], so this crate knows nothing of files, sockets or the storage engine. It is
 //! internal to Skink, and its API may change in any release.
 
+mod accumulator;
 mod context;
 pub mod expression;
 pub mod filter;
@@ -18,6 +19,7 @@ mod source;
 pub mod update;
 mod workspace;
 
+pub use accumulator::accumulator_names;
 pub use context::Context;
 pub use interrupt::Interrupt;
 pub use operator::{Description, Metadata, Operator, Plan, Row};

@@ -1,25 +1,70 @@
 //! What is fixed for a whole command, and so is known while its parts are parsed.
 
-use skink_value::{Collation, Doc, Result};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use bumpalo::Bump;
+use skink_value::{BString, Collation, Doc, Result, Value, ValueBuf, ensure};
+
+use crate::expression::{Expression, Reads, check_variable_name};
 
 /// The collation, the `let` variables and `$$NOW`. Cheap to make and to clone.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Scope {
     collation: Collation,
+    started: SystemTime,
+    variables: Option<Arc<Variables>>,
+}
+
+type Variables = std::collections::HashMap<BString, Option<ValueBuf>>;
+
+impl Default for Scope {
+    fn default() -> Self {
+        Self { collation: Collation::default(), started: SystemTime::now(), variables: None }
+    }
 }
 
 impl Scope {
     /// Evaluates a command's `let` document, whose values are expressions.
-    pub fn new(collation: Collation, _variables: Option<&Doc>) -> Result<Self> {
-        Ok(Self { collation })
+    pub fn new(collation: Collation, variables: Option<&Doc>) -> Result<Self> {
+        let mut scope = Self { collation, ..Self::default() };
+        let mut arena = None;
+        for field in variables.unwrap_or_default() {
+            check_variable_name(field.name())?;
+            let expression = Expression::parse(field.value(), &scope)?;
+            let mut reads = Reads::default();
+            expression.add_reads(&mut reads);
+            ensure!(reads.is_nothing(), 4890500, "the 'let' variable '{}' cannot read a document", field.name());
+            let arena = arena.get_or_insert_with(Bump::new);
+            scope.define(field.name(), expression.evaluate(Doc::EMPTY.into(), arena)?);
+        }
+        Ok(scope)
     }
 
     /// Adds variables whose values are literal, as an update statement's `c` gives them.
-    pub fn with_constants(self, _constants: &Doc) -> Result<Self> {
-        todo!()
+    pub fn with_constants(mut self, constants: &Doc) -> Result<Self> {
+        for field in constants {
+            check_variable_name(field.name())?;
+            self.define(field.name(), Some(field.value()));
+        }
+        Ok(self)
+    }
+
+    fn define(&mut self, name: &[u8], value: Option<Value<'_>>) {
+        Arc::make_mut(self.variables.get_or_insert_default()).insert(name.into(), value.map(ValueBuf::new));
     }
 
     pub fn collation(&self) -> &Collation {
         &self.collation
+    }
+
+    /// The variable's value, if it is defined. A defined variable may be missing.
+    pub(crate) fn variable(&self, name: &[u8]) -> Option<Option<Value<'_>>> {
+        Some(self.variables.as_ref()?.get(skink_value::BStr::new(name))?.as_ref().map(ValueBuf::get))
+    }
+
+    /// `$$NOW`, in milliseconds since 1970.
+    pub fn now(&self) -> i64 {
+        self.started.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as i64)
     }
 }

@@ -1,32 +1,104 @@
 //! Projections, as `find`, `$project`, `$set` and `$unset` take them.
+//!
+//! `parse` builds a [`tree::Tree`] with a rule for each path, and `write` copies a document through it.
 
-use skink_value::{Doc, FieldPath, Result};
+mod parse;
+mod tree;
+mod write;
 
+use bumpalo::Bump;
+use skink_value::{Doc, DocWriter, FieldPath, Result};
+
+use crate::expression::Reads;
 use crate::filter::Filter;
+use crate::plan::operators::{Rewrite, rewrite};
 use crate::{Plan, Row, Scope};
+use tree::Tree;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Mode {
+    /// Keeps only the fields named.
+    Include,
+    /// Keeps all but the fields named.
+    Exclude,
+    /// Keeps every field, and replaces computed ones where they stand.
+    Add,
+}
 
 /// A compiled projection. `Send + Sync`.
 #[derive(Debug)]
-pub struct Projection {}
+pub struct Projection {
+    mode: Mode,
+    tree: Tree,
+    /// The command's filter, if the projection has a positional `$`.
+    positional: Option<Filter>,
+}
 
 impl Projection {
     /// `spec` has at least one field. `filter` is the command's, for the positional `$`.
-    pub fn parse_for_find(_spec: &Doc, _filter: &Filter, _scope: &Scope) -> Result<Self> {
-        todo!()
+    pub fn parse_for_find(spec: &Doc, filter: &Filter, scope: &Scope) -> Result<Self> {
+        parse::projection(spec, Some(filter), scope)
+    }
+
+    /// The operand of `$project`.
+    pub(crate) fn parse_for_stage(spec: &Doc, scope: &Scope) -> Result<Self> {
+        parse::projection(spec, None, scope)
+    }
+
+    /// The operand of `$set`.
+    pub(crate) fn parse_additions(spec: &Doc, scope: &Scope) -> Result<Self> {
+        parse::additions(spec, scope)
     }
 
     /// Appends the projected document to `output`.
-    pub fn apply(&self, _row: Row<'_>, _output: &mut Vec<u8>) -> Result<()> {
-        todo!()
+    pub fn apply(&self, row: Row<'_>, output: &mut Vec<u8>) -> Result<()> {
+        self.apply_in(row, &Bump::new(), &mut DocWriter::new(output))
+    }
+
+    pub(crate) fn apply_in(&self, row: Row<'_>, arena: &Bump, output: &mut DocWriter<'_>) -> Result<()> {
+        write::project(self, row, arena, output)
     }
 
     /// The only paths that the projection reads, unless it needs the whole document.
     pub fn paths_read(&self) -> Option<Vec<FieldPath>> {
-        todo!()
+        self.reads(Reads::everything()).into_paths()
+    }
+
+    /// What the input must hold so that the output holds `wanted`.
+    pub(crate) fn reads(&self, wanted: Reads) -> Reads {
+        let mut reads = match self.mode {
+            _ if self.positional.is_some() => Reads::everything(),
+            Mode::Include => Reads::default(),
+            Mode::Exclude | Mode::Add => wanted,
+        };
+        self.tree.add_reads(b"", &mut reads);
+        reads
+    }
+
+    /// Whether the top-level field is the same in the output as in the input.
+    pub(crate) fn preserves(&self, name: &[u8]) -> bool {
+        match self.tree.find(name) {
+            Some((_, entry)) => matches!(entry.rule, tree::Rule::Keep),
+            None => self.mode != Mode::Include,
+        }
     }
 
     /// The operator that projects each row of `input`.
-    pub fn plan(self, _input: Plan) -> Plan {
-        todo!()
+    pub fn plan(self, input: Plan) -> Plan {
+        rewrite(input, Project { projection: self, arena: Bump::new() })
+    }
+}
+
+struct Project {
+    projection: Projection,
+    arena: Bump,
+}
+
+impl Rewrite for Project {
+    const STAGE: &'static str = "PROJECTION_DEFAULT";
+
+    fn write(&mut self, row: Row<'_>, output: &mut DocWriter<'_>) -> Result<()> {
+        self.arena.reset();
+        self.projection.apply_in(row, &self.arena, output)
     }
 }

@@ -5,6 +5,7 @@ mod filter;
 mod golden;
 mod index;
 mod memory;
+mod pipeline;
 mod plan;
 mod sort;
 mod update;

@@ -25,7 +25,8 @@ pub(super) use index_scan::IndexScan;
 pub(super) use merge::Merge;
 pub(super) use nothing::Nothing;
 pub(super) use return_key::ReturnKey;
-pub(super) use rewrite::{ShowRecordId, rewrite};
+pub(super) use rewrite::ShowRecordId;
+pub(crate) use rewrite::{Rewrite, rewrite};
 pub(super) use union::Union;
 pub(crate) use window::{limit, skip};
 

@@ -4,13 +4,13 @@ use skink_value::{Doc, DocWriter, Result};
 
 use crate::{Context, Description, Operator, Plan, Row};
 
-pub(in crate::plan) trait Rewrite: Send + 'static {
+pub(crate) trait Rewrite: Send + 'static {
     const STAGE: &'static str;
 
     fn write(&mut self, row: Row<'_>, output: &mut DocWriter<'_>) -> Result<()>;
 }
 
-pub(in crate::plan) fn rewrite(input: Plan, rewrite: impl Rewrite) -> Plan {
+pub(crate) fn rewrite(input: Plan, rewrite: impl Rewrite) -> Plan {
     Box::new(Rewritten { input, rewrite, document: Vec::new() })
 }
 

@@ -1,0 +1,32 @@
+//! The leading stages, and the paths that the rest read, become one [`Selection`], which an index may serve.
+
+use skink_value::Result;
+
+use super::Stage;
+use crate::Scope;
+use crate::expression::Reads;
+use crate::filter::Filter;
+use crate::plan::Selection;
+
+/// Returns the selection and the stages that are left.
+pub(in crate::pipeline) fn push_down<'a>(stages: Vec<Stage>, scope: &Scope) -> Result<(Selection<'a>, Vec<Stage>)> {
+    let mut stages = stages.into_iter().peekable();
+    let mut selection = Selection::new(match stages.next_if(|stage| matches!(stage, Stage::Match(_))) {
+        Some(Stage::Match(conditions)) => conditions.into_filter(scope)?,
+        _ => Filter::everything(scope),
+    });
+    match stages.next_if(|stage| matches!(stage, Stage::Sort(_) | Stage::Limit(_))) {
+        Some(Stage::Sort(sort)) => (selection.sort, selection.limit) = (Some(sort.order), sort.limit),
+        Some(Stage::Limit(limit)) => selection.limit = Some(limit),
+        _ => {}
+    }
+    // A selection skips before it limits, and has no limit of zero.
+    let leaves_rows =
+        |stage: &Stage| matches!(*stage, Stage::Skip(skip) if selection.limit.is_none_or(|limit| skip < limit));
+    if let Some(Stage::Skip(skip)) = stages.next_if(leaves_rows) {
+        (selection.skip, selection.limit) = (skip, selection.limit.map(|limit| limit - skip));
+    }
+    let rest: Vec<_> = stages.collect();
+    selection.paths_read = rest.iter().rfold(Reads::everything(), |wanted, stage| stage.reads(wanted)).into_paths();
+    Ok((selection, rest))
+}

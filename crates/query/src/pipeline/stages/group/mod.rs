@@ -1,0 +1,76 @@
+//! `$group`, by hashing the keys' order-preserving encoding.
+//!
+//! When memory runs out the table stops growing, and the accumulators' inputs go to a sorter instead. The sorter keeps
+//! each group's inputs in order of arrival, and they are later added to whatever state the table holds for that group.
+//! So a spill never changes an answer, and no accumulator needs to know how to merge or save its state.
+
+mod operator;
+mod table;
+
+use skink_value::{BString, Collation, Doc, Encode, Result, Value, array, bail, doc, ensure};
+
+use super::Stage;
+use crate::accumulator::Accumulator;
+use crate::expression::{Expression, Reads};
+use crate::{Plan, Scope};
+
+pub(in crate::pipeline) struct Group {
+    key: Expression,
+    outputs: Vec<(BString, Accumulator)>,
+    collation: Collation,
+}
+
+pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
+    let Some(spec) = spec.as_doc() else { bail!(15947, "$group needs an object, but found {}", spec.kind()) };
+    let (mut key, mut outputs, mut names) = (None, Vec::new(), foldhash::HashSet::default());
+    for field in spec {
+        if field.name() == "_id" {
+            ensure!(key.is_none(), 15948, "$group can have only one _id");
+            key = Some(parse_key(field.value(), scope)?);
+        } else {
+            ensure!(names.insert(field.name()), 16406, "$group has the field '{}' twice", field.name());
+            outputs.push((field.name().to_owned(), Accumulator::parse(field, scope)?));
+        }
+    }
+    let Some(key) = key else { bail!(15955, "$group needs an _id") };
+    stages.push(Stage::Group(Group { key, outputs, collation: scope.collation().clone() }));
+    Ok(())
+}
+
+fn parse_key(spec: Value<'_>, scope: &Scope) -> Result<Expression> {
+    let parts = spec.as_doc().filter(|parts| parts.first().is_some_and(|first| !first.name().starts_with(b"$")));
+    for part in parts.unwrap_or_default() {
+        let is_flag = part.kind().is_number() || part.value().as_bool().is_some();
+        ensure!(
+            !is_flag,
+            17390,
+            "the _id of $group cannot include fields as a projection does: write \"${}\"",
+            part.name()
+        );
+    }
+    match parts.and_then(Doc::first).filter(|_| parts.is_some_and(|parts| parts.iter().count() == 1)) {
+        // A lone part that is missing counts as null, just as a plain key does.
+        Some(only) => {
+            let name = only.name();
+            Expression::parse(doc! { name: doc! { "$ifNull": array![only.value(), Value::Null] } }.as_value(), scope)
+        }
+        None => Expression::parse(spec, scope),
+    }
+}
+
+impl Group {
+    pub fn reads(&self) -> Reads {
+        let mut reads = Reads::default();
+        self.key.add_reads(&mut reads);
+        self.accumulators().for_each(|accumulator| accumulator.add_reads(&mut reads));
+        reads
+    }
+
+    fn accumulators(&self) -> impl Iterator<Item = &Accumulator> {
+        self.outputs.iter().map(|(_, accumulator)| accumulator)
+    }
+
+    pub fn plan(self, input: Plan, allow_disk_use: bool) -> Plan {
+        Box::new(operator::Grouping::new(self, input, allow_disk_use))
+    }
+}

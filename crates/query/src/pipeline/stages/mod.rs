@@ -1,0 +1,126 @@
+//! The table of stages, and what the rules and the planner need to know about each.
+
+mod count;
+mod group;
+mod matching;
+mod sort;
+mod transform;
+mod unwind;
+mod window;
+
+use skink_value::{Array, Error, Field, Result, Value, bail, ensure};
+
+pub(super) use transform::Transform;
+
+use crate::expression::Reads;
+use crate::plan::operators;
+use crate::{Plan, Scope};
+
+/// Operators call one another recursively, so this also bounds the stack that a plan needs.
+const MAX_STAGES: usize = 1000;
+
+/// Appends the stages that one written stage stands for.
+type Parse = fn(Value<'_>, &Scope, &mut Vec<Stage>) -> Result<()>;
+
+const STAGES: &[(&str, Parse)] = &[
+    ("$match", matching::parse),
+    ("$project", transform::parse_project),
+    ("$group", group::parse),
+    ("$sort", sort::parse),
+    ("$limit", window::parse_limit),
+    ("$skip", window::parse_skip),
+    ("$set", transform::parse_set),
+    ("$addFields", transform::parse_set),
+    ("$unset", transform::parse_unset),
+    ("$replaceRoot", transform::parse_replace_root),
+    ("$replaceWith", transform::parse_replace_with),
+    ("$unwind", unwind::parse),
+    ("$count", count::parse_count),
+    ("$sortByCount", count::parse_sort_by_count),
+];
+
+/// MongoDB's other stages.
+const UNSUPPORTED: &str = "$bucket $bucketAuto $changeStream $changeStreamSplitLargeEvent $collStats $currentOp \
+    $densify $documents $facet $fill $geoNear $graphLookup $indexStats $listLocalSessions $listSampledQueries \
+    $listSearchIndexes $listSessions $lookup $merge $out $planCacheStats $querySettings $queryStats $redact $sample \
+    $search $searchMeta $setWindowFields $shardedDataDistribution $unionWith $vectorSearch";
+
+/// Every stage that Skink implements.
+pub fn stage_names() -> impl Iterator<Item = &'static str> {
+    STAGES.iter().map(|(name, _)| *name)
+}
+
+fn is_unsupported(name: &str) -> bool {
+    UNSUPPORTED.split(' ').any(|known| known == name)
+}
+
+fn written(stages: &Array) -> Result<Vec<Field<'_>>> {
+    ensure!(stages.len() <= MAX_STAGES, 7749501, "a pipeline can have at most {MAX_STAGES} stages");
+    let read = |stage| {
+        let Value::Document(stage) = stage else { bail!(TypeMismatch, "each stage of a pipeline must be an object") };
+        let Some(only) = stage.first().filter(|_| stage.iter().count() == 1) else {
+            bail!(40323, "a stage must have exactly one field")
+        };
+        let known = stage_names().any(|name| only.name() == name) || is_unsupported(only.keyword());
+        ensure!(known, 40324, "there is no pipeline stage '{}'", only.name());
+        Ok(only)
+    };
+    stages.iter().map(read).collect()
+}
+
+pub(super) fn parse(stages: &Array, scope: &Scope) -> Result<Vec<Stage>> {
+    let mut parsed = Vec::new();
+    for stage in written(stages)? {
+        let Some((_, parse)) = STAGES.iter().find(|(name, _)| stage.name() == name) else {
+            return Err(Error::unsupported(format_args!("the {} stage", stage.name())));
+        };
+        parse(stage.value(), scope, &mut parsed)?;
+    }
+    ensure!(parsed.len() <= MAX_STAGES, 5054701, "a pipeline can expand to at most {MAX_STAGES} stages");
+    Ok(parsed)
+}
+
+/// No unsupported stage is allowed in an update, so there it gets MongoDB's own error.
+pub(super) fn parse_for_update(stages: &Array, scope: &Scope) -> Result<Vec<Stage>> {
+    match written(stages)?.into_iter().find(|stage| is_unsupported(stage.keyword())) {
+        Some(stage) => bail!(InvalidOptions, "an update cannot use {}", stage.name()),
+        None => parse(stages, scope),
+    }
+}
+
+pub(super) enum Stage {
+    Match(matching::Conditions),
+    Sort(sort::Sort),
+    Skip(u64),
+    Limit(u64),
+    Transform(Transform),
+    Unwind(unwind::Unwind),
+    Group(group::Group),
+}
+
+impl Stage {
+    /// What the stage's input must hold so that its output holds `wanted`.
+    pub fn reads(&self, mut wanted: Reads) -> Reads {
+        match self {
+            Stage::Match(conditions) => conditions.add_reads(&mut wanted),
+            Stage::Sort(sort) => wanted.add_all(&sort.reads),
+            Stage::Skip(_) | Stage::Limit(_) => {}
+            Stage::Transform(transform) => return transform.reads(wanted),
+            Stage::Unwind(unwind) => unwind.add_reads(&mut wanted),
+            Stage::Group(group) => return group.reads(),
+        }
+        wanted
+    }
+
+    pub fn plan(self, input: Plan, allow_disk_use: bool) -> Plan {
+        match self {
+            Stage::Match(conditions) => conditions.plan(input),
+            Stage::Sort(sort) => sort.order.plan(input, sort.limit, allow_disk_use),
+            Stage::Skip(count) => operators::skip(input, count),
+            Stage::Limit(count) => operators::limit(input, count),
+            Stage::Transform(transform) => transform.plan(input),
+            Stage::Unwind(unwind) => unwind.plan(input),
+            Stage::Group(group) => group.plan(input, allow_disk_use),
+        }
+    }
+}
