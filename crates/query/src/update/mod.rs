@@ -58,7 +58,7 @@ impl<'a> Update<'a> {
         matches!(self.0, Form::Replacement(_))
     }
 
-    /// Replaces the contents of `output` with the updated document, whose `_id` is first and has not changed.
+    /// Replaces the contents of `output` with the updated document, whose `_id` is first and equals the old one.
     /// The caller compares bytes to learn whether anything did, and checks the size and the depth.
     ///
     /// `filter` is the statement's, for the positional `$`; it is `None` when it names only the `_id`.

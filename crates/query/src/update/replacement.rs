@@ -1,4 +1,4 @@
-//! Puts a whole new document in the place of an old one, under the old `_id`.
+//! Puts a whole new document in the place of an old one, under an equal `_id`: as in MongoDB, `1` may become `1.0`.
 
 use skink_value::{Collation, Doc, DocWriter, Kind, Result, bail, compare, ensure};
 
@@ -20,7 +20,7 @@ pub fn write(old: &Doc, new: &Doc, output: &mut Vec<u8>) -> Result<()> {
     output.reserve(new.size());
     let mut output = DocWriter::new(output);
     let others = new.iter().filter(|field| !field.is_named(b"_id"));
-    old_id.or(new_id).into_iter().chain(others).for_each(|field| _ = output.push_field(field));
+    new_id.or(old_id).into_iter().chain(others).for_each(|field| _ = output.push_field(field));
     Ok(())
 }
 

@@ -117,3 +117,16 @@ fn statistics_show_sizes_and_compression() {
     let database = socket.run("{dbStats: 1, scale: 1024}");
     assert_eq!(["objects", "dataSize"].map(|name| at(&database, name)), ["Long(1000)", "1000.0"]);
 }
+
+#[test]
+fn the_deepest_commands_run() {
+    let server = Server::start(&[]);
+    let mut socket = Socket::to(&server);
+    socket.run("{insert: 'c', documents: [{_id: 1}]}");
+    let wrap = |opening: &str, core: &str, closing: &str, times| opening.repeat(times) + core + &closing.repeat(times);
+    let filter = wrap("{$nor: [", &format!("{{$expr: {}}}", wrap("{$abs: ", "1", "}", 100)), "]}", 48);
+    assert_eq!(at(&socket.run(&format!("{{count: 'c', query: {filter}}}")), "n"), "1");
+    let path = wrap("a.", "a", "", 179);
+    let update = format!("{{update: 'c', updates: [{{q: {{}}, u: {{$set: {{'{path}': 1}}}}}}]}}");
+    assert_eq!(at(&socket.run(&update), "nModified"), "1");
+}

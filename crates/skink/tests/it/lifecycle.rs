@@ -44,3 +44,16 @@ fn connections_past_the_limit_are_closed() {
     assert!(Socket::to(&server).is_closed());
     assert_eq!(at(&first.run("{ping: 1}"), "ok"), "1.0");
 }
+
+#[test]
+fn stopping_interrupts_a_running_operation() {
+    let server = Server::start(&[]);
+    server.collection("c").insert_many((0..50_000).map(|id| doc! { "_id": id })).run().unwrap();
+    let mut socket = Socket::to(&server);
+    let slow = format!("{{count: 'c', query: {{$expr: {{$and: [{}]}}}}}}", "{$gte: ['$_id', 0]}, ".repeat(5000));
+    socket.send(&[message(0, &body("{ping: 1}")), message(0, &body(&slow))].concat()).receive();
+    // The count has arrived, but only time shows that it has begun.
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    server.terminate();
+    assert!(socket.0.peek(&mut [0]).is_ok_and(|size| size == 0) || at(&socket.receive().body, "code") == "11600");
+}
