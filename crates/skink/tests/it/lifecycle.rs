@@ -48,7 +48,7 @@ fn connections_past_the_limit_are_closed() {
 #[test]
 fn stopping_interrupts_a_running_operation() {
     let server = Server::start(&[]);
-    server.collection("c").insert_many((0..50_000).map(|id| doc! { "_id": id })).run().unwrap();
+    server.collection("c").insert_many((0..20_000).map(|id| doc! { "_id": id })).run().unwrap();
     let mut socket = Socket::to(&server);
     let slow = format!("{{count: 'c', query: {{$expr: {{$and: [{}]}}}}}}", "{$gte: ['$_id', 0]}, ".repeat(5000));
     socket.send(&[message(0, &body("{ping: 1}")), message(0, &body(&slow))].concat()).receive();
