@@ -84,9 +84,11 @@ impl Decimal {
 
     /// The decimal nearest to the double's true value, as sums read it.
     pub fn nearest_to_f64(number: f64) -> Self {
-        const LONGEST_FRACTION: usize = 1074;
-        let text = format!("{number:.LONGEST_FRACTION$}");
-        Self::parse(text.trim_end_matches('0').trim_end_matches('.')).unwrap_or(Self::from_parts(DecimalParts::NaN))
+        // A double has as many decimal places as binary ones, so this many print it exactly.
+        let bits = number.to_bits();
+        let lowest_power = (bits >> 52 & 0x7FF).max(1) as usize + (bits | 1 << 52).trailing_zeros() as usize;
+        let places = if number == 0.0 { 0 } else { 1075_usize.saturating_sub(lowest_power) };
+        Self::parse(&format!("{number:.places$}")).unwrap_or(Self::from_parts(DecimalParts::NaN))
     }
 
     #[must_use]

@@ -149,6 +149,9 @@ fn to_place<'a>(call: &Call<'a, '_>, rounding: Rounding) -> Outcome<'a> {
     };
     match input {
         Number::Decimal(decimal) => number(Number::Decimal(round(decimal))),
+        Number::Double(double) if exponent == 0 => {
+            number(Number::Double(if rounding == Rounding::Down { double.trunc() } else { double.round_ties_even() }))
+        }
         Number::Double(double) => number(Number::Double(round(Decimal::nearest_to_f64(double)).to_f64())),
         _ if exponent <= 0 => number(input),
         _ => match (input, Number::Decimal(round(input.to_decimal())).truncate_to_i64()) {

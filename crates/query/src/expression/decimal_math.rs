@@ -166,18 +166,18 @@ fn magnitude(x: Decimal) -> Option<i32> {
 fn padded(x: Decimal) -> Decimal {
     const SMALLEST_EXPONENT: i32 = -6176;
     let exponent = |magnitude| SMALLEST_EXPONENT.max(magnitude + 1 - Decimal::DIGITS as i32);
-    magnitude(x).map_or(x, |magnitude| x.quantize(exponent(magnitude), dec::Rounding::HalfEven))
+    match x.parts() {
+        DecimalParts::Finite { .. } => {
+            x.quantize(magnitude(x).map_or(SMALLEST_EXPONENT, exponent), dec::Rounding::HalfEven)
+        }
+        _ => x,
+    }
 }
 
 /// Applies an odd function whose slope at zero is 1. Near zero, its formula would cancel away every digit.
 fn odd(x: Decimal, function: impl FnOnce(Wide) -> Wide) -> Decimal {
-    let negligible = Number::Decimal(x).is_zero() || magnitude(x).is_some_and(|power| power < NEGLIGIBLE_EXPONENT);
-    padded(if negligible { x } else { function(wide(x)).rounded() })
-}
-
-/// Gives a zero result no exponent.
-fn plain_zero(result: Wide) -> Decimal {
-    if result.0.is_zero() { Decimal::from(0) } else { padded(result.rounded()) }
+    let negligible = magnitude(x).is_some_and(|power| power < NEGLIGIBLE_EXPONENT);
+    if Number::Decimal(x).is_zero() { x } else { padded(if negligible { x } else { function(wide(x)).rounded() }) }
 }
 
 pub(super) fn sqrt(x: Decimal) -> Decimal {
@@ -197,12 +197,12 @@ pub(super) fn log10(x: Decimal) -> Decimal {
 }
 
 pub(super) fn log(x: Decimal, base: Decimal) -> Decimal {
-    ln(x) / ln(base)
+    if wide(x) == wide(1) { Decimal::from(0) } else { ln(x) / ln(base) }
 }
 
 pub(super) fn pow(base: Decimal, exponent: Decimal) -> Decimal {
     if Number::Decimal(exponent).is_zero() || wide(base) == wide(1) {
-        return Decimal::from(1);
+        return padded(Decimal::from(1));
     }
     padded(wide(base).apply(|context, base| context.pow(base, &wide(exponent).0)).rounded())
 }
@@ -225,7 +225,8 @@ pub(super) fn asin(x: Decimal) -> Decimal {
 }
 
 pub(super) fn acos(x: Decimal) -> Decimal {
-    plain_zero(*PI / wide(2) - wide(x).asin())
+    // This form is exact at 1, where π/2 - asin would leave rounding noise.
+    padded((((wide(1) - wide(x)) / (wide(1) + wide(x))).sqrt().atan() * wide(2)).rounded())
 }
 
 pub(super) fn atan(x: Decimal) -> Decimal {
@@ -263,7 +264,7 @@ pub(super) fn asinh(x: Decimal) -> Decimal {
 
 pub(super) fn acosh(x: Decimal) -> Decimal {
     let x = wide(x);
-    plain_zero((x + (x * x - wide(1)).sqrt()).ln())
+    (x + (x * x - wide(1)).sqrt()).ln().rounded()
 }
 
 pub(super) fn atanh(x: Decimal) -> Decimal {

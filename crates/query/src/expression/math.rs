@@ -14,8 +14,8 @@ use super::table::{Folding, Operator};
 pub(super) const OPERATORS: &[Operator] = &[
     Operator::exactly("$sqrt", 1, |call| apply(call, NOT_NEGATIVE, f64::sqrt, decimal::sqrt)),
     Operator::exactly("$exp", 1, |call| apply(call, ANY, f64::exp, decimal::exp)),
-    Operator::exactly("$ln", 1, |call| apply(call, positive(28766), f64::ln, decimal::ln)),
-    Operator::exactly("$log10", 1, |call| apply(call, positive(28761), f64::log10, decimal::log10)),
+    Operator::exactly("$ln", 1, |call| logarithm(call, 28766, f64::ln, decimal::ln)),
+    Operator::exactly("$log10", 1, |call| logarithm(call, 28761, f64::log10, decimal::log10)),
     Operator::exactly("$log", 2, log),
     Operator::exactly("$pow", 2, pow),
     Operator::exactly("$sin", 1, |call| apply(call, FINITE, f64::sin, decimal::sin)),
@@ -95,6 +95,21 @@ fn apply<'a>(
         Number::Decimal(_) if x.is_nan() => x,
         Number::Decimal(x) => Number::Decimal(decimal(x)),
         _ => Number::Double(double(x.to_f64())),
+    })
+}
+
+/// The logarithm of a decimal NaN is a double.
+fn logarithm<'a>(
+    call: &Call<'a, '_>,
+    code: i32,
+    double: fn(f64) -> f64,
+    decimal: fn(Decimal) -> Decimal,
+) -> Outcome<'a> {
+    let result = apply(call, positive(code), double, decimal)?;
+    Ok(if result.and_then(Value::as_number).is_some_and(Number::is_nan) {
+        Some(Value::Double(f64::NAN))
+    } else {
+        result
     })
 }
 

@@ -2,8 +2,7 @@
 
 use bumpalo::Bump;
 use skink_value::{
-    Array, BStr, BString, ByteSlice, Code, Doc, Error, Field, FieldPath, MAX_MESSAGE_DEPTH, Result, Value, ValueBuf,
-    bail, ensure,
+    Array, BStr, BString, ByteSlice, Code, Doc, Error, Field, FieldPath, Result, Value, ValueBuf, bail, ensure,
 };
 
 use super::call::{Application, is_true};
@@ -11,6 +10,7 @@ use super::check_size;
 use super::node::{Environment, Node};
 use super::table::{Fields, Folding, Operator, Syntax};
 use crate::Scope;
+use crate::sort::strict_path;
 
 pub(super) struct Parser<'s> {
     scope: &'s Scope,
@@ -228,24 +228,15 @@ pub(crate) fn check_variable_name(name: &BStr) -> Result<()> {
     Ok(())
 }
 
-/// Checks one part of a path in a pipeline or a projection.
-fn check_field_name(name: &[u8]) -> Result<()> {
-    const DOLLAR_NAMES: [&str; 5] = ["$id", "$ref", "$db", "$recordId", "$sortKey"];
-    let name = name.as_bstr();
-    ensure!(!name.is_empty(), 15998, "a field name in a path cannot be empty");
-    let allowed = !name.starts_with(b"$") || DOLLAR_NAMES.iter().any(|allowed| name == allowed);
-    ensure!(allowed, 16410, "the field name '{name}' cannot start with '$'; use $getField or $setField");
-    ensure!(!name.contains(&0), 16411, "a field name cannot contain a NUL byte");
-    ensure!(!name.contains(&b'.'), 16412, "the field name '{name}' cannot contain '.'; use $getField or $setField");
-    Ok(())
+/// Checks the name of a field in a computed object.
+fn check_field_name(name: &BStr) -> Result<()> {
+    ensure!(!name.is_empty(), 15998, "a field name in an expression cannot be empty");
+    ensure!(!name.contains(&b'.'), 16412, "the field name '{name}' cannot contain '.'; use $setField");
+    strict_path(name).map(drop)
 }
 
-/// Splits and checks a dotted path in a pipeline or a projection.
+/// Splits and checks a dotted path. One that comes from a string, unlike a field name, may hold a NUL.
 pub(crate) fn parse_path(dotted: &[u8]) -> Result<FieldPath> {
-    ensure!(!dotted.is_empty(), 40352, "a field path cannot be empty");
-    ensure!(!dotted.ends_with(b"."), 40353, "the field path '{}' cannot end with '.'", dotted.as_bstr());
-    let depth = dotted.split_str(".").count();
-    ensure!(depth <= MAX_MESSAGE_DEPTH, Overflow, "a field path has more than {MAX_MESSAGE_DEPTH} parts");
-    dotted.split_str(".").try_for_each(check_field_name)?;
-    Ok(FieldPath::new(dotted))
+    ensure!(!dotted.contains(&0), 16411, "a field path cannot contain a NUL byte");
+    strict_path(dotted)
 }

@@ -69,10 +69,14 @@ fn split<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
 
 fn substring_by_bytes<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
     let text = coerce(call, 0)?;
-    let (start, length) = (call.number(call.get(1)?, 16034)?.to_f64(), call.number(call.get(2)?, 16035)?.to_f64());
-    ensure!(start > -1.0, 50752, "{} needs a start that is not negative", call.name());
+    let whole = |position, code| {
+        let number = call.number(call.get(position)?, code)?;
+        number.truncate_to_i64().ok_or_else(|| call.needs(31109, "a number that fits in a long", number.to_value()))
+    };
+    let (start, length) = (whole(1, 16034)?, whole(2, 16035)?);
+    ensure!(start >= 0, 50752, "{} needs a start that is not negative", call.name());
     let rest = text.get(start as usize..).unwrap_or_default();
-    let (kept, after) = rest.split_at(if length <= -1.0 { rest.len() } else { rest.len().min(length as usize) });
+    let (kept, after) = rest.split_at(usize::try_from(length).map_or(rest.len(), |length| length.min(rest.len())));
     let splits_character = |tail: &[u8]| tail.first().is_some_and(|&byte| is_continuation(byte));
     ensure!(!splits_character(rest), 28656, "{} would start in the middle of a character", call.name());
     ensure!(!splits_character(after), 28657, "{} would end in the middle of a character", call.name());

@@ -26,7 +26,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     Operator::custom("$millisecond", parse_extractor, |call| extract(call, Civil::millisecond)),
     Operator::custom("$week", parse_extractor, |call| extract(call, Civil::week)),
     Operator::custom("$isoWeek", parse_extractor, |call| extract(call, Civil::iso_week)),
-    Operator::custom("$isoWeekYear", parse_extractor, |call| extract(call, Civil::iso_year)),
+    Operator::custom("$isoWeekYear", parse_extractor, parts::iso_year),
     Operator::custom("$isoDayOfWeek", parse_extractor, |call| extract(call, Civil::iso_day_of_week)),
     Operator::named("$dateToParts", parts::TO_PARTS, parts::to_parts),
     Operator::custom("$dateFromParts", parts::parse_from_parts, parts::from_parts),

@@ -23,6 +23,14 @@ pub(super) fn extract<'a>(call: &Call<'a, '_>, part: fn(Civil) -> i128) -> Outco
     zone(call, 1, 40533)?.map_or(NULL, |zone| integer(part(zone.civil(date)) as i64))
 }
 
+/// Alone among the parts, this one is a long.
+pub(super) fn iso_year<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
+    Ok(match extract(call, Civil::iso_year)? {
+        Some(Value::Int32(year)) => Some(Value::Int64(year.into())),
+        other => other,
+    })
+}
+
 pub(super) const TO_PARTS: Fields =
     Fields::new(40524, 40520, &[("date", 40522), ("timezone", OPTIONAL), ("iso8601", OPTIONAL)]);
 

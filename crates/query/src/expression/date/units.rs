@@ -59,6 +59,7 @@ pub(super) const ADD: Fields = Fields::new(
     &[("startDate", 5166402), ("unit", 5166402), ("amount", 5166402), ("timezone", OPTIONAL)],
 );
 
+/// MongoDB 8.0 loses a second from a date before 1970 that has milliseconds, even when adding zero. This does not.
 pub(super) fn add<'a>(call: &Call<'a, '_>, sign: i128) -> Outcome<'a> {
     let (Some(unit), Some(zone)) = (unit(call, 1)?, zone(call, 3, 40517)?) else { return NULL };
     let (start, amount) = (or_null!(call.get(0)?), or_null!(call.get(2)?));

@@ -61,7 +61,7 @@ impl Grouping {
         };
         self.table.add(position, group, row, arena)?;
         // Reserving double leaves as much again for the sorter, whose runs would otherwise be tiny.
-        if !memory.covers(2 * self.table.size) {
+        if !memory.covers(if self.allow_disk_use { 2 * self.table.size } else { self.table.size }) {
             ensure!(
                 self.allow_disk_use,
                 QueryExceededMemoryLimitNoDiskUseAllowed,
