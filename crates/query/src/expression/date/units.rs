@@ -100,7 +100,11 @@ pub(super) fn difference<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
     let ordinal = |date: i64| match unit {
         Unit::Months(months) => months_since_2000(zone.civil(date)).div_euclid(months),
         Unit::Days(days) => (zone.civil(date).day_number - first_day).div_euclid(days),
-        Unit::Milliseconds(length) => (i128::from(date) + zone.offset_at(start.into())).div_euclid(length),
+        Unit::Milliseconds(length) => {
+            // Whole units by which the clocks were changed did not elapse.
+            let offset = zone.offset_at(date.into());
+            (i128::from(date) + offset).div_euclid(length) - (offset - zone.offset_at(start.into())) / length
+        }
     };
     let Ok(count) = (ordinal(end) - ordinal(start)).try_into() else { bail!(5166308, "$dateDiff overflows a long") };
     Ok(Some(Value::Int64(count)))
