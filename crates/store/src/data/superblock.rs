@@ -78,6 +78,8 @@ impl Superblock {
     /// Fills a file that nothing can find yet, so one sync will do.
     pub fn initialise(file: &dyn File) -> io::Result<()> {
         let page = Self::NEW.encode();
+        // The pages between the copies are free, and small gaps are taken to be allocated.
+        file.allocate(0, OFFSETS[2])?;
         OFFSETS.into_iter().try_for_each(|offset| file.write_at(&page, offset))?;
         file.sync()
     }

@@ -47,11 +47,14 @@ impl Appender {
     }
 
     /// Allocates room for a batch and, unless it frees space, for deletes and drops to follow it.
+    ///
+    /// That headroom is a whole segment's. Deletes that use it up have then left a segment behind, which the next
+    /// checkpoint trades for new headroom, so they can go on however full the disk is.
     pub fn make_room(&mut self, batch_size: usize, frees_space: bool) -> Result<()> {
         let Geometry { largest_record, smallest_segment, largest_segment, .. } = self.geometry;
         loop {
             let records = batch_size / largest_record + self.segments.len();
-            let headroom = if frees_space { 0 } else { smallest_segment / 2 };
+            let headroom = if frees_space { 0 } else { smallest_segment };
             let room: usize = self.segments.iter().map(|segment| segment.size.saturating_sub(TRAILER)).sum();
             if room >= self.offset + batch_size + records * (HEADER_SIZE + ALIGNMENT) + headroom {
                 return Ok(());
@@ -66,6 +69,10 @@ impl Appender {
                 result => result?,
             }
         }
+    }
+
+    pub fn restore_headroom(&mut self) -> Result<()> {
+        if self.segments[0].size == 0 { Ok(()) } else { self.make_room(0, false) }
     }
 
     /// Writes a batch that room has been made for, as a chain if it is large or crosses into the next segment.

@@ -142,6 +142,10 @@ impl Log {
                 self.fs.remove(&name.path()).to("delete an old journal segment")?;
             }
         }
-        Ok(())
+        // The log has first call on the space it just gave up.
+        match self.appender.lock().as_mut().map(Appender::restore_headroom) {
+            None | Some(Err(Error::DiskFull)) => Ok(()),
+            Some(result) => result,
+        }
     }
 }

@@ -1,0 +1,4 @@
+mod concurrency;
+mod crash;
+mod storage;
+mod support;

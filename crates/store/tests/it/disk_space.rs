@@ -1,0 +1,79 @@
+use skink_store::fs::SimulatedDisk;
+use skink_store::{Error, Store, TableId};
+
+use crate::support::*;
+
+/// Inserts from `first` on until the disk is full, and returns the number that did not fit.
+fn fill_disk(store: &Store, table: TableId, first: u32) -> u32 {
+    let fits = |start| match fill(store, table, start..start + 10) {
+        Err(Error::DiskFull) => false,
+        other => other.map(|()| true).unwrap(),
+    };
+    (first..).step_by(10).find(|&start| !fits(start)).unwrap()
+}
+
+#[test]
+fn a_full_disk_refuses_writes_loses_nothing_and_recovers_when_there_is_room() {
+    let disk = SimulatedDisk::new(0);
+    disk.set_capacity(600_000);
+    let store = open(&disk).unwrap();
+    let table = create(&store, RECORDS);
+    let count = fill_disk(&store, table, 0);
+    assert!(count > 4000, "only {count} entries fit");
+    assert_eq!(contents(&store.snapshot(), table).unwrap(), numbered(0..count));
+
+    drop(store);
+    disk.set_capacity(0);
+    let store = open(&disk).unwrap();
+    assert_eq!(contents(&store.snapshot(), table).unwrap(), numbered(0..count));
+    assert!(matches!(fill(&store, table, count..count + 10), Err(Error::DiskFull)));
+
+    disk.set_capacity(900_000);
+    let more = fill_disk(&store, table, count);
+    assert!(more > count + 2000, "{more} entries, from {count}");
+    store.close().unwrap();
+    assert_eq!(contents(&open(&disk).unwrap().snapshot(), table).unwrap(), numbered(0..more));
+}
+
+#[test]
+fn deleting_and_dropping_make_room_on_a_full_disk() {
+    let disk = SimulatedDisk::new(0);
+    disk.set_capacity(600_000);
+    let store = open(&disk).unwrap();
+    let (first, second) = (create(&store, RECORDS), create(&store, RECORDS));
+    let count = fill_disk(&store, first, 0);
+    (0..count / 2).for_each(|number| remove(&store, first, number).unwrap());
+    let refilled = fill_disk(&store, second, 0);
+    assert!(refilled > count / 5, "{refilled} of {count}");
+
+    let mut transaction = store.begin();
+    transaction.drop_table(first);
+    transaction.commit().unwrap();
+    assert!(fill_disk(&store, second, refilled) > refilled + count / 5);
+}
+
+#[test]
+fn overwriting_reuses_space_and_dropping_gives_it_back() {
+    let disk = SimulatedDisk::new(0);
+    let store = open(&disk).unwrap();
+    let table = create(&store, RECORDS);
+    fill(&store, table, 0..20_000).unwrap();
+    store.checkpoint().unwrap();
+    let (loaded, mut random) = (disk.used(), fastrand::Rng::with_seed(0));
+    for _ in 0..30_000 {
+        let (mut transaction, number) = (store.begin(), random.u32(..20_000));
+        transaction.replace(table, &key(number), value(number).len(), &value(number));
+        transaction.commit().unwrap();
+    }
+    // Here a page holds seven leaves and is freed only with the last of them, which is far worse than in real use.
+    let size = disk.tamper(DATA, |bytes| bytes.len()).unwrap();
+    assert!(size < 4 * loaded, "{size} bytes, from {loaded}");
+
+    let mut transaction = store.begin();
+    transaction.drop_table(table);
+    transaction.commit().unwrap();
+    store.checkpoint().unwrap();
+    assert!(disk.used() < loaded / 2, "{} bytes, from {loaded}", disk.used());
+    store.close().unwrap();
+    assert_eq!(disk.tamper(DATA, |bytes| bytes.len()).unwrap(), 2 * 65536 + 4096);
+}
