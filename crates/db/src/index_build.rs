@@ -69,7 +69,7 @@ impl<'a> Build<'a> {
                     entries.key().clone_into(&mut previous);
                 }
                 transaction.insert(table.table, entries.key(), entries.payload());
-                self.commit_if_large(&mut transaction)?;
+                transaction = self.commit_if_large(transaction)?;
             }
             transaction.commit().coded()?;
         }
@@ -140,7 +140,7 @@ impl<'a> Build<'a> {
                     table.add(&mut transaction, key, id, &mut buffer);
                 }
             }
-            self.commit_if_large(&mut transaction)?;
+            transaction = self.commit_if_large(transaction)?;
         }
         transaction.commit().coded()?;
         self.snapshot = now;
@@ -160,14 +160,13 @@ impl<'a> Build<'a> {
         Ok(())
     }
 
-    fn commit_if_large(&self, transaction: &mut Transaction<'a>) -> Result<()> {
+    fn commit_if_large(&self, transaction: Transaction<'a>) -> Result<Transaction<'a>> {
         if transaction.size() >= TRANSACTION_SIZE {
             self.interrupt.check()?;
-            std::mem::replace(transaction, self.db.store.begin()).commit().coded()?;
-            // The next one must see what was just committed.
-            *transaction = self.db.store.begin();
+            transaction.commit().coded()?;
+            return Ok(self.db.store.begin());
         }
-        Ok(())
+        Ok(transaction)
     }
 
     fn duplicate(&self, index: &Index, key: IndexKey<'_>) -> Error {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::batch::Batch;
-use crate::engine::{Commit, Engine, Touch};
+use crate::engine::{Claimant, Commit, Engine, Touch};
 use crate::memtable::{KeyHash, Memtable};
 use crate::snapshot::OwnWrites;
 use crate::{Position, Result, Snapshot, TableId, TableKind, Totals};
@@ -18,9 +18,7 @@ use crate::{Position, Result, Snapshot, TableId, TableKind, Totals};
 pub struct Transaction<'a> {
     engine: &'a Engine,
     snapshot: Snapshot,
-    /// Zero until the first claim.
-    claimant: u64,
-    claims: SmallVec<[KeyHash; 4]>,
+    claims: Claimant<'a>,
     guards: SmallVec<[(TableId, SmallVec<[u8; 64]>); 1]>,
     created: Vec<(TableId, TableKind)>,
     dropped: Vec<TableId>,
@@ -31,8 +29,8 @@ impl<'a> Transaction<'a> {
     pub const LARGEST_ENTRY: usize = 256 << 20;
 
     pub(crate) fn new(engine: &'a Engine) -> Self {
-        let (claims, guards, created, dropped) = Default::default();
-        Self { engine, snapshot: engine.snapshot(), claimant: 0, claims, guards, created, dropped }
+        let (guards, created, dropped) = Default::default();
+        Self { engine, snapshot: engine.snapshot(), claims: engine.claims.claimant(), guards, created, dropped }
     }
 
     /// The transaction's snapshot, with its own writes so far.
@@ -42,11 +40,9 @@ impl<'a> Transaction<'a> {
 
     /// Fails with `Conflict` if another transaction holds the key, or has written it since this one began.
     pub fn claim(&mut self, table: TableId, key: &[u8]) -> Result<()> {
-        let hash = KeyHash::new(table, key);
-        if self.engine.claims.take(hash, &mut self.claimant)? {
-            self.claims.push(hash);
-        }
-        self.engine.check_unchanged(&self.snapshot, table, key)
+        self.claims.take(KeyHash::new(table, key))?;
+        let Snapshot { version, position, .. } = &self.snapshot;
+        self.engine.check_unchanged(version.active(), *position, table, key)
     }
 
     /// Makes the commit fail with `Conflict` if the key has been written since this transaction began.
@@ -116,8 +112,12 @@ impl<'a> Transaction<'a> {
         }
         self.dropped.iter().for_each(|&table| batch.drop_table(table));
         let frees_space = self.created.is_empty() && (growth < 0 || !self.dropped.is_empty());
+
+        // The commit may need a checkpoint to free the very blocks that this snapshot pins.
+        let (active, position) = (Arc::clone(self.snapshot.version.active()), self.snapshot.position);
+        drop(self.snapshot.version);
         self.engine.commit(Commit { batch, touches: &touches, frees_space }, || {
-            self.guards.iter().try_for_each(|(table, key)| self.engine.check_unchanged(&self.snapshot, *table, key))
+            self.guards.iter().try_for_each(|(table, key)| self.engine.check_unchanged(&active, position, *table, key))
         })
     }
 
@@ -148,11 +148,5 @@ impl<'a> Transaction<'a> {
             Err(index) => own.changes.insert(index, (table, change)),
         }
         own
-    }
-}
-
-impl Drop for Transaction<'_> {
-    fn drop(&mut self) {
-        self.claims.iter().for_each(|&hash| self.engine.claims.release(hash));
     }
 }

@@ -4,6 +4,7 @@ mod commands;
 mod configuration;
 mod crud;
 mod cursors;
+mod durability;
 mod harness;
 mod lifecycle;
 mod raw;

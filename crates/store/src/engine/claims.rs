@@ -6,37 +6,57 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::memtable::KeyHash;
 use crate::{Error, Result};
 
 const SHARDS: usize = 32;
 
+/// From a key to the number of its claimant.
+type Shard = Mutex<foldhash::HashMap<KeyHash, u64>>;
+
 #[derive(Default)]
 pub struct Claims {
-    shards: [Mutex<foldhash::HashMap<KeyHash, u64>>; SHARDS],
+    shards: [Shard; SHARDS],
     last_claimant: AtomicU64,
 }
 
 impl Claims {
-    /// Returns whether the claim is new to `claimant`, which is given a number if it is still zero.
-    #[inline]
-    pub fn take(&self, key: KeyHash, claimant: &mut u64) -> Result<bool> {
-        if *claimant == 0 {
-            *claimant = self.last_claimant.fetch_add(1, Ordering::Relaxed) + 1;
-        }
-        match self.shards[key.0 as usize % SHARDS].lock().entry(key) {
-            Entry::Occupied(holder) if holder.get() == claimant => Ok(false),
-            Entry::Occupied(_) => Err(Error::Conflict),
-            Entry::Vacant(free) => {
-                free.insert(*claimant);
-                Ok(true)
-            }
-        }
+    pub fn claimant(&self) -> Claimant<'_> {
+        Claimant { claims: self, number: self.last_claimant.fetch_add(1, Ordering::Relaxed), held: SmallVec::new() }
     }
 
     #[inline]
-    pub fn release(&self, key: KeyHash) {
-        self.shards[key.0 as usize % SHARDS].lock().remove(&key);
+    fn shard(&self, key: KeyHash) -> &Shard {
+        &self.shards[key.0 as usize % SHARDS]
+    }
+}
+
+/// One transaction's claims, released when it is dropped.
+pub struct Claimant<'a> {
+    claims: &'a Claims,
+    number: u64,
+    held: SmallVec<[KeyHash; 4]>,
+}
+
+impl Claimant<'_> {
+    #[inline]
+    pub fn take(&mut self, key: KeyHash) -> Result<()> {
+        match self.claims.shard(key).lock().entry(key) {
+            Entry::Occupied(holder) if *holder.get() == self.number => {}
+            Entry::Occupied(_) => return Err(Error::Conflict),
+            Entry::Vacant(free) => {
+                free.insert(self.number);
+                self.held.push(key);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Claimant<'_> {
+    fn drop(&mut self) {
+        self.held.iter().for_each(|&key| _ = self.claims.shard(key).lock().remove(&key));
     }
 }

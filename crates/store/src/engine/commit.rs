@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use super::{Engine, Purpose};
 use crate::batch::{self, Batch};
-use crate::memtable::KeyHash;
+use crate::memtable::{KeyHash, Memtable};
 use crate::version::Version;
-use crate::{Error, Position, Result, Snapshot, TableId};
+use crate::{Error, Position, Result, TableId};
 
 const PACING_STEP: Duration = Duration::from_millis(1);
 
@@ -142,15 +142,15 @@ impl Engine {
         }
     }
 
-    /// Fails with `Conflict` if a commit that `snapshot` does not include has written the key.
+    /// Fails with `Conflict` if the key has been written after `position`, at which `then` was the active memtable.
     #[inline]
-    pub fn check_unchanged(&self, snapshot: &Snapshot, table: TableId, key: &[u8]) -> Result<()> {
-        if self.committed() <= snapshot.position {
+    pub fn check_unchanged(&self, then: &Arc<Memtable>, position: Position, table: TableId, key: &[u8]) -> Result<()> {
+        if self.committed() <= position {
             return Ok(());
         }
         let current: &Version = &self.version.load();
-        let (then, oldest) = (snapshot.version.active(), current.memtables[current.memtables.len() - 1].generation);
-        if table == TableId::CATALOG && current.catalog_position == snapshot.catalog_position() {
+        let oldest = current.memtables[current.memtables.len() - 1].generation;
+        if table == TableId::CATALOG && current.catalog_position <= position {
             return Ok(());
         } else if oldest > then.generation + 1 {
             // A whole memtable has come and gone, and with it the evidence.
@@ -159,7 +159,7 @@ impl Engine {
         let hash = KeyHash::new(table, key);
         let mut memtables = current.memtables.iter().chain((oldest > then.generation).then_some(then));
         match memtables.find_map(|memtable| memtable.last_written(table, key, hash)) {
-            Some(written) if written > snapshot.position.0 => Err(Error::Conflict),
+            Some(written) if written > position.0 => Err(Error::Conflict),
             _ => Ok(()),
         }
     }

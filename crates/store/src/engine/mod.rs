@@ -17,6 +17,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use arc_swap::ArcSwap;
 use background::Alarm;
 use checkpoint::{Checkpointer, Progress, Purpose};
+pub(crate) use claims::Claimant;
 use claims::Claims;
 use commit::Sequencer;
 pub(crate) use commit::{Commit, Touch};

@@ -48,8 +48,10 @@ fn deleting_and_dropping_make_room_on_a_full_disk() {
 
     let mut transaction = store.begin();
     transaction.drop_table(first);
+    transaction.drop_table(second);
     transaction.commit().unwrap();
-    assert!(fill_disk(&store, second, refilled) > refilled + count / 5);
+    let again = fill_disk(&store, create(&store, RECORDS), 0);
+    assert!(again > count * 9 / 10, "{again} of {count}");
 }
 
 #[test]
