@@ -3,7 +3,9 @@
 use skink_store::Error as StoreError;
 use skink_value::{Code, Error, Result};
 
-pub fn from_store(error: StoreError) -> Error {
+use crate::catalog::Collection;
+
+fn from_store(error: StoreError) -> Error {
     let code = match error {
         StoreError::Conflict => Code::WriteConflict,
         StoreError::SnapshotTooOld => Code::SnapshotTooOld,
@@ -32,6 +34,26 @@ impl<T> Coded<T> for skink_store::Result<T> {
     #[inline]
     fn coded(self) -> Result<T> {
         self.map_err(from_store)
+    }
+}
+
+/// Like [`Coded`], for a read of one collection's tables: damage is reported with the name of what it is in.
+pub trait CodedIn<T> {
+    fn coded_in(self, collection: Option<&Collection>) -> Result<T>;
+}
+
+impl<T> CodedIn<T> for skink_store::Result<T> {
+    #[inline]
+    fn coded_in(self, collection: Option<&Collection>) -> Result<T> {
+        self.map_err(|error| match (error, collection) {
+            (StoreError::Damaged(damage), Some(collection)) => {
+                let index = collection.indexes.iter().find(|index| index.id == damage.table.0);
+                let part = index.map_or("the documents".into(), |index| format!("the index {}", index.spec.name()));
+                let message = format!("found damage in {part} of {}: {}", collection.namespace, damage.cause);
+                Error::new(Code::DataCorruptionDetected, message)
+            }
+            (error, _) => from_store(error),
+        })
     }
 }
 

@@ -20,7 +20,7 @@ use skink_value::{Doc, Error, Result, error};
 
 use crate::Db;
 use crate::catalog::{Collection, CollectionOptions};
-use crate::error::Coded;
+use crate::error::{Coded, CodedIn};
 use crate::layout::{IndexTable, RecordKey};
 use crate::read::record_id;
 use crate::write::{KeyChange, TRANSACTION_SIZE, duplicate_key};
@@ -81,7 +81,7 @@ impl<'a> Build<'a> {
         let (mut keys, mut buffer) = Default::default();
         for range in self.snapshot.ranges_in_file_order(self.collection.records) {
             let mut records = self.snapshot.scan(self.collection.records, range, Direction::Forward);
-            while records.advance().coded()? {
+            while records.advance().coded_in(Some(self.collection))? {
                 self.interrupt.tick()?;
                 let id = record_id(records.key())?;
                 for (index, sorter) in self.indexes.iter_mut().zip(&mut sorters) {
@@ -134,7 +134,7 @@ impl<'a> Build<'a> {
                 }
                 change.multikey().inspect(|arrays| index.multikey.add(arrays));
                 for key in change.added() {
-                    if table.unique && table.holder(transaction.snapshot(), key.bytes)?.is_some() {
+                    if table.unique && table.holder(transaction.snapshot(), key.bytes, None)?.is_some() {
                         return Err(duplicate_key(&self.collection.namespace, &index.spec, key));
                     }
                     table.add(&mut transaction, key, id, &mut buffer);

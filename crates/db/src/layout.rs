@@ -15,7 +15,8 @@ use skink_query::index::{Index, IndexKey};
 use skink_store::{Snapshot, TableId, Transaction};
 use skink_value::Result;
 
-use crate::error::{Coded, malformed};
+use crate::catalog::Collection;
+use crate::error::{CodedIn, malformed};
 
 const WIDTH_BITS: u32 = 3;
 
@@ -103,8 +104,8 @@ impl IndexTable {
 
     /// The record that has `key` in a unique index.
     #[inline]
-    pub fn holder(self, snapshot: &Snapshot, key: &[u8]) -> Result<Option<RecordId>> {
-        snapshot.get(self.table, key).coded()?.map(|value| Ok(self.decode(key, &value)?.1)).transpose()
+    pub fn holder(self, snapshot: &Snapshot, key: &[u8], collection: Option<&Collection>) -> Result<Option<RecordId>> {
+        snapshot.get(self.table, key).coded_in(collection)?.map(|value| Ok(self.decode(key, &value)?.1)).transpose()
     }
 
     #[inline]

@@ -6,7 +6,8 @@ use skink_store::{Direction, KeyRange, Snapshot, TableId};
 use skink_value::{Doc, Namespace, Result};
 
 use crate::Db;
-use crate::error::Coded;
+use crate::catalog::Collection;
+use crate::error::CodedIn;
 use crate::layout::IndexTable;
 use crate::read::record_id;
 
@@ -36,26 +37,28 @@ impl Db {
         let mut expected: Vec<Expected> = collection.indexes.iter().map(|_| Expected::default()).collect();
         let (mut keys, mut buffer, mut invalid) = (IndexKeys::default(), Vec::new(), 0);
 
-        report.records = walk(&snapshot, collection.records, interrupt, &mut report.errors, |key, value| {
-            let (id, document) = (record_id(key)?, Doc::validate(value));
-            for (index, expected) in collection.indexes.iter().zip(&mut expected) {
-                if !document.as_ref().is_ok_and(|document| index.spec.keys(document, &mut keys).is_ok()) {
-                    invalid += 1;
-                    break;
+        report.records =
+            walk(&snapshot, &collection, collection.records, interrupt, &mut report.errors, |key, value| {
+                let (id, document) = (record_id(key)?, Doc::validate(value));
+                for (index, expected) in collection.indexes.iter().zip(&mut expected) {
+                    if !document.as_ref().is_ok_and(|document| index.spec.keys(document, &mut keys).is_ok()) {
+                        invalid += 1;
+                        break;
+                    }
+                    expected.unrecorded_arrays |= !index.multikey.includes(keys.multikey());
+                    for key in keys.iter() {
+                        let (key, value) = IndexTable::of(index).encode(key, id, &mut buffer);
+                        let is_present =
+                            snapshot.get(TableId(index.id), key).coded_in(Some(&collection))?.as_deref() == Some(value);
+                        *if is_present { &mut expected.present } else { &mut expected.missing } += 1;
+                    }
                 }
-                expected.unrecorded_arrays |= !index.multikey.includes(keys.multikey());
-                for key in keys.iter() {
-                    let (key, value) = IndexTable::of(index).encode(key, id, &mut buffer);
-                    let is_present = snapshot.get(TableId(index.id), key).coded()?.as_deref() == Some(value);
-                    *if is_present { &mut expected.present } else { &mut expected.missing } += 1;
-                }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
         report.errors.extend((invalid > 0).then(|| format!("{invalid} documents are malformed or cannot be indexed")));
 
         for (Index { id, spec, .. }, expected) in collection.indexes.iter().zip(expected) {
-            let entries = walk(&snapshot, TableId(*id), interrupt, &mut report.errors, |_, _| Ok(()))?;
+            let entries = walk(&snapshot, &collection, TableId(*id), interrupt, &mut report.errors, |_, _| Ok(()))?;
             let (name, missing, extra) = (spec.name(), expected.missing, entries.saturating_sub(expected.present));
             report.errors.extend((missing > 0).then(|| format!("the index {name} lacks {missing} entries")));
             report.errors.extend((extra > 0).then(|| format!("the index {name} has {extra} extra entries")));
@@ -69,6 +72,7 @@ impl Db {
 /// Visits every entry of a table, checks its recorded totals and returns how many entries there are.
 fn walk(
     snapshot: &Snapshot,
+    collection: &Collection,
     table: TableId,
     interrupt: &Interrupt,
     errors: &mut Vec<String>,
@@ -76,7 +80,7 @@ fn walk(
 ) -> Result<u64> {
     let (mut entries, mut bytes) = (0, 0);
     let mut cursor = snapshot.scan(table, KeyRange::default(), Direction::Forward);
-    while cursor.advance().coded()? {
+    while cursor.advance().coded_in(Some(collection))? {
         interrupt.tick()?;
         visit(cursor.key(), cursor.value())?;
         entries += 1;

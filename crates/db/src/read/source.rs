@@ -9,7 +9,7 @@ use skink_value::key::Direction;
 use skink_value::{Doc, Namespace, Result};
 
 use crate::catalog::Collection;
-use crate::error::{Coded, malformed};
+use crate::error::{CodedIn, malformed};
 use crate::layout::{IndexTable, RecordKey};
 
 /// No table ever has this id, so it reads as empty.
@@ -23,6 +23,10 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
+    fn collection(&self) -> Option<&Collection> {
+        self.collection.map(Arc::as_ref)
+    }
+
     fn records(&self) -> TableId {
         self.collection.map_or(NO_TABLE, |collection| collection.records)
     }
@@ -60,22 +64,30 @@ impl Source for View<'_> {
             (Some(id), Direction::Ascending) => range.start = RecordKey::new(RecordId(id.0 + 1)).to_vec(),
             (Some(id), Direction::Descending) => range.end = Some(RecordKey::new(id).to_vec()),
         }
-        Box::new(Records(self.snapshot.scan(self.records(), range, store_direction(direction))))
+        let cursor = self.snapshot.scan(self.records(), range, store_direction(direction));
+        Box::new(Records { cursor, collection: self.collection.cloned() })
     }
 
     fn fetch(&self, id: RecordId, document: &mut Vec<u8>) -> Result<bool> {
-        let stored = self.snapshot.get(self.records(), &RecordKey::new(id)).coded()?;
+        let stored = self.snapshot.get(self.records(), &RecordKey::new(id)).coded_in(self.collection())?;
         Ok(stored.map(|stored| (*stored).clone_into(document)).is_some())
     }
 
     fn scan_index(&self, index: &Index, range: KeyRange, direction: Direction) -> Box<dyn IndexCursor> {
         let (table, range) = (IndexTable::of(index), skink_store::KeyRange::new(range.start, range.end));
         let cursor = self.snapshot.scan(table.table, range, store_direction(direction));
-        Box::new(Entries { cursor, table, id: RecordId(0), key_size: 0, type_bits_size: 0 })
+        Box::new(Entries {
+            cursor,
+            collection: self.collection.cloned(),
+            table,
+            id: RecordId(0),
+            key_size: 0,
+            type_bits_size: 0,
+        })
     }
 
     fn find_unique(&self, index: &Index, key: &[u8]) -> Result<Option<RecordId>> {
-        IndexTable::of(index).holder(self.snapshot, key)
+        IndexTable::of(index).holder(self.snapshot, key, self.collection())
     }
 
     fn estimate(&self, index: &Index, range: &KeyRange) -> u64 {
@@ -83,25 +95,29 @@ impl Source for View<'_> {
     }
 }
 
-struct Records(skink_store::Cursor);
+struct Records {
+    cursor: skink_store::Cursor,
+    collection: Option<Arc<Collection>>,
+}
 
 impl RecordCursor for Records {
     fn advance(&mut self) -> Result<bool> {
-        self.0.advance().coded()
+        self.cursor.advance().coded_in(self.collection.as_deref())
     }
 
     fn id(&self) -> RecordId {
         // No record has id zero, so a key that is malformed leads to no other document.
-        record_id(self.0.key()).unwrap_or(RecordId(0))
+        record_id(self.cursor.key()).unwrap_or(RecordId(0))
     }
 
     fn document(&self) -> &Doc {
-        Doc::from_trusted(self.0.value())
+        Doc::from_trusted(self.cursor.value())
     }
 }
 
 struct Entries {
     cursor: skink_store::Cursor,
+    collection: Option<Arc<Collection>>,
     table: IndexTable,
     id: RecordId,
     /// The index key starts the stored key, and the type bits end the stored value.
@@ -112,7 +128,7 @@ struct Entries {
 impl IndexCursor for Entries {
     fn advance(&mut self) -> Result<bool> {
         (self.key_size, self.type_bits_size) = (0, 0);
-        let found = self.cursor.advance().coded()?;
+        let found = self.cursor.advance().coded_in(self.collection.as_deref())?;
         if found {
             let (IndexKey { bytes, type_bits }, id) = self.table.decode(self.cursor.key(), self.cursor.value())?;
             (self.id, self.key_size, self.type_bits_size) = (id, bytes.len(), type_bits.len());

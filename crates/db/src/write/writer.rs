@@ -87,7 +87,10 @@ impl<'a> Writer<'a> {
             let table = IndexTable::of(index);
             for key in change.added().take_while(|_| table.unique) {
                 self.transaction.claim(table.table, key.bytes).coded()?;
-                if table.holder(self.transaction.snapshot(), key.bytes)?.is_some_and(|holder| holder != id) {
+                if table
+                    .holder(self.transaction.snapshot(), key.bytes, Some(&self.collection))?
+                    .is_some_and(|holder| holder != id)
+                {
                     return Err(duplicate_key(&self.collection.namespace, &index.spec, key));
                 }
             }

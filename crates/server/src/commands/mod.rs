@@ -36,6 +36,7 @@ mod sessions;
 mod shutdown;
 mod table;
 mod update;
+mod validate;
 mod whatsmyuri;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

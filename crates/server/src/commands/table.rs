@@ -45,6 +45,7 @@ pub static COMMANDS: &[Command] = &[
     row("dropIndexes", drop_indexes::run, &[Stable, Writes], "Removes indexes").or("deleteIndexes"),
     row("dbStats", db_stats::run, &[], "Gives a database's counts and sizes").or("dbstats"),
     row("collStats", coll_stats::run, &[], "Gives a collection's counts and sizes").or("collstats"),
+    row("validate", validate::run, &[Lenient], "Checks a collection's documents against its indexes"),
 
     row("fsync", fsync::run, &[Admin, Lenient], "Writes a checkpoint"),
     row("getLog", get_log::run, &[Admin], "Gives the latest lines of the log"),
@@ -63,7 +64,7 @@ const UNSUPPORTED: &str = "abortTransaction analyze applyOps authenticate autoCo
     removeQuerySettings revokePrivilegesFromRole revokeRolesFromRole revokeRolesFromUser rolesInfo rotateCertificates \
     saslContinue saslStart serverStatus setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion \
     setIndexCommitQuorum setParameter setQuerySettings setUserWriteBlockMode splitVector top updateRole \
-    updateSearchIndex updateUser usersInfo validate validateDBMetadata";
+    updateSearchIndex updateUser usersInfo validateDBMetadata";
 
 /// The command that a body's first field names.
 #[inline]
