@@ -2,7 +2,7 @@
 
 use skink_value::{Doc, DocBuf, Result, Value};
 
-use super::matches::Matcher;
+use super::matches::{Criteria, Matcher};
 use super::update::{Image, Returning};
 use super::writer::Writer;
 use crate::{Db, Operation};
@@ -17,11 +17,17 @@ pub struct Delete<'a> {
     pub multi: bool,
 }
 
+impl<'a> Delete<'a> {
+    fn criteria(self) -> Criteria<'a> {
+        Criteria { filter: self.filter, sort: self.sort, hint: self.hint, upsert: false }
+    }
+}
+
 impl Db {
     /// Returns how many documents were removed.
     pub fn delete(&self, operation: Operation<'_>, delete: Delete<'_>) -> Result<u64> {
         let scope = operation.scope()?;
-        let mut matcher = Matcher::new(delete.filter, delete.sort, delete.hint, &scope)?;
+        let mut matcher = Matcher::new(delete.criteria(), &scope)?;
         if delete.multi && !matcher.is_by_id() {
             let remove = |writer: &mut Writer<'_>, id, old: &Doc| writer.replace(id, old, None).map(|()| true);
             return Ok(self.write_matches(operation, &matcher, remove)?.changed);
@@ -36,7 +42,7 @@ impl Db {
         projection: &Doc,
     ) -> Result<Option<DocBuf>> {
         let scope = operation.scope()?;
-        let mut matcher = Matcher::new(delete.filter, delete.sort, delete.hint, &scope)?;
+        let mut matcher = Matcher::new(delete.criteria(), &scope)?;
         let image = Image::parse(Returning { new: false, projection }, &matcher, &scope)?;
         self.delete_first(operation, &mut matcher, |old| image.of(Some(old), None))
     }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use skink_query::filter::Filter;
 use skink_query::plan::Selection;
-use skink_query::sort::{SortOrder, Sorted, Sorter};
+use skink_query::sort::{Sorted, Sorter};
 use skink_query::{Context, Plan, RecordId, Scope, Source};
 use skink_value::{Doc, Result, Value, error};
 
@@ -17,25 +17,36 @@ use crate::{Db, Operation};
 
 const DOCUMENTS_PER_TRANSACTION: usize = 512;
 
+/// Which documents a statement wants.
+#[derive(Clone, Copy)]
+pub struct Criteria<'a> {
+    pub filter: &'a Doc,
+    pub sort: &'a Doc,
+    pub hint: Option<Value<'a>>,
+    /// An upsert builds its document from the filter, so the filter may not hold `$expr`.
+    pub upsert: bool,
+}
+
 pub struct Matcher<'a> {
-    spec: &'a Doc,
+    criteria: Criteria<'a>,
     scope: &'a Scope,
-    /// When this is set, the filter is compiled only if something asks for it.
+    /// When this is set, the selection is compiled only if something asks for it.
     by_id: Option<IdKey>,
-    filter: OnceCell<Filter>,
-    sort: Option<SortOrder>,
-    hint: Option<Value<'a>>,
+    selection: OnceCell<Selection<'a>>,
     /// What the last attempt found. After a conflict, it spares a second scan.
     last_found: Option<RecordId>,
 }
 
 impl<'a> Matcher<'a> {
     #[inline]
-    pub fn new(spec: &'a Doc, sort: &Doc, hint: Option<Value<'a>>, scope: &'a Scope) -> Result<Self> {
-        let by_id = hint.is_none().then(|| IdKey::of(spec, scope)).flatten();
-        let filter = if by_id.is_some() { OnceCell::new() } else { Filter::parse(spec, scope)?.into() };
-        let sort = (!sort.is_empty()).then(|| SortOrder::parse(sort, scope)).transpose()?;
-        Ok(Self { spec, scope, by_id, filter, sort, hint, last_found: None })
+    pub fn new(criteria: Criteria<'a>, scope: &'a Scope) -> Result<Self> {
+        let is_bare = criteria.hint.is_none() && criteria.sort.is_empty();
+        let by_id = is_bare.then(|| IdKey::of(criteria.filter, scope)).flatten();
+        let matcher = Self { criteria, scope, by_id, selection: OnceCell::new(), last_found: None };
+        if !matcher.is_by_id() {
+            matcher.selection()?;
+        }
+        Ok(matcher)
     }
 
     /// Whether at most one document can match.
@@ -44,15 +55,12 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn filter(&self) -> Result<&Filter> {
-        match self.filter.get() {
-            Some(filter) => Ok(filter),
-            None => Filter::parse(self.spec, self.scope).map(|filter| self.filter.get_or_init(|| filter)),
-        }
+        Ok(&self.selection()?.filter)
     }
 
     /// The filter, unless it names only the `_id`.
     pub fn filter_beyond_id(&self) -> Option<&Filter> {
-        self.filter.get().filter(|_| !self.is_by_id())
+        self.selection.get().filter(|_| !self.is_by_id()).map(|selection| &selection.filter)
     }
 
     /// Replaces the contents of `document` with the first match.
@@ -61,13 +69,12 @@ impl<'a> Matcher<'a> {
         if let Some(key) = &self.by_id {
             return key.fetch(context.source, document);
         }
-        if let Some(id) = self.last_found.filter(|_| self.sort.is_none())
+        if let Some(id) = self.last_found.filter(|_| self.criteria.sort.is_empty())
             && self.still_matches(context.source, id, document)?
         {
             return Ok(Some(id));
         }
-        let selection = Selection { sort: self.sort.clone(), limit: Some(1), ..self.selection()? };
-        let mut plan = selection.plan(context)?;
+        let mut plan = Selection { limit: Some(1), ..self.selection()?.clone() }.plan(context)?;
         self.last_found = next_id(&mut plan, context)?;
         if self.last_found.is_some() {
             plan.row().document.as_bytes().clone_into(document);
@@ -75,8 +82,14 @@ impl<'a> Matcher<'a> {
         Ok(self.last_found)
     }
 
-    fn selection(&self) -> Result<Selection<'a>> {
-        Ok(Selection { hint: self.hint, ..Selection::new(self.filter()?.clone()) })
+    fn selection(&self) -> Result<&Selection<'a>> {
+        if let Some(selection) = self.selection.get() {
+            return Ok(selection);
+        }
+        let Criteria { filter, sort, hint, upsert } = self.criteria;
+        let filter = if upsert { Filter::parse_without_expr } else { Filter::parse }(filter, self.scope)?;
+        let selection = Selection { hint, ..Selection::new(filter) }.sorted_by(sort, self.scope)?;
+        Ok(self.selection.get_or_init(|| selection))
     }
 
     fn still_matches(&self, source: &dyn Source, id: RecordId, document: &mut Vec<u8>) -> Result<bool> {
@@ -158,7 +171,7 @@ impl Db {
         let Some(collection) = self.catalog.get(&snapshot, operation.namespace)? else { return Ok(None) };
         let view = View { namespace: operation.namespace, snapshot: &snapshot, collection: Some(&collection) };
         let context = self.context(&view, operation.interrupt);
-        let mut plan = Selection { paths_read: Some(Vec::new()), ..matcher.selection()? }.plan(&context)?;
+        let mut plan = Selection { paths_read: Some(Vec::new()), ..matcher.selection()?.clone() }.plan(&context)?;
         let mut ids = Sorter::new(&self.workspace, true);
         while let Some(id) = next_id(&mut plan, &context)? {
             ids.push(&[], &RecordKey::new(id))?;

@@ -6,7 +6,7 @@ use skink_query::projection::Projection;
 use skink_query::{RecordId, Row, Scope};
 use skink_value::{Array, Doc, DocBuf, Result, Value, ValueBuf, ensure};
 
-use super::matches::Matcher;
+use super::matches::{Criteria, Matcher};
 use super::storable::check_limits;
 use super::writer::Writer;
 use crate::{Db, Operation};
@@ -93,24 +93,25 @@ impl Db {
         update: Update<'_>,
         returning: Option<Returning<'_>>,
     ) -> Result<(Updated, Option<DocBuf>)> {
+        let Update { filter, sort, hint, upsert, .. } = update;
         let mut scope = operation.scope()?;
         if let Some(constants) = update.constants {
             scope = scope.with_constants(constants)?;
         }
         let change = skink_query::update::Update::parse(update.change, update.array_filters, &scope)?;
         ensure!(!(update.multi && change.is_replacement()), FailedToParse, "a replacement cannot have multi: true");
-        let mut matcher = Matcher::new(update.filter, update.sort, update.hint, &scope)?;
+        let mut matcher = Matcher::new(Criteria { filter, sort, hint, upsert }, &scope)?;
         let image = returning.map(|returning| Image::parse(returning, &matcher, &scope)).transpose()?;
         let fill_timestamps =
             !update.keep_empty_timestamps && (change.is_replacement() || update.change.as_array().is_some());
-        let statement = Statement { db: self, operation, change, upsert: update.upsert, fill_timestamps };
+        let statement = Statement { db: self, operation, change, upsert, fill_timestamps };
 
         if update.multi && !matcher.is_by_id() {
             let mut new = Vec::new();
             let change_one =
                 |writer: &mut Writer<'_>, id, old: &Doc| statement.change(writer, &matcher, id, old, &mut new);
             let tally = self.write_matches(operation, &matcher, change_one)?;
-            if tally.matched > 0 || !update.upsert {
+            if tally.matched > 0 || !upsert {
                 return Ok((Updated { matched: tally.matched, modified: tally.changed, upserted_id: None }, None));
             }
         }
