@@ -102,9 +102,14 @@ pub fn apply(batch: &[u8], position: Position, current: &Version) -> Option<Appl
                     current.totals(table, position).plus(change).encode(&mut totals_row);
                     memtable.put(TableId::TOTALS, &table.0.to_be_bytes(), position.0, Some(&totals_row));
                 }
-                while let Some(key) = reader.optional()? {
-                    memtable.put(table, key, position.0, reader.optional()?);
-                }
+                let mut ended = false;
+                let entries = std::iter::from_fn(|| {
+                    let key = reader.optional()?;
+                    ended = key.is_none();
+                    Some((key?, reader.optional()?))
+                });
+                memtable.put_all(table, entries, position.0);
+                ended.then_some(())?;
                 if table == TableId::CATALOG {
                     applied.version.get_or_insert_with(next_version);
                 }

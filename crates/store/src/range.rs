@@ -1,5 +1,19 @@
 //! Ranges of keys, and the two ways through them.
 
+use std::cmp::Ordering;
+
+/// `a.cmp(b)`. Keys are short, so comparing eight bytes at a time in line beats a call to `memcmp`.
+#[inline(always)]
+pub(crate) fn compare_keys(mut a: &[u8], mut b: &[u8]) -> Ordering {
+    while let (Some((a_word, a_rest)), Some((b_word, b_rest))) = (a.split_first_chunk(), b.split_first_chunk()) {
+        if a_word != b_word {
+            return u64::from_be_bytes(*a_word).cmp(&u64::from_be_bytes(*b_word));
+        }
+        (a, b) = (a_rest, b_rest);
+    }
+    a.iter().zip(b).find(|(a, b)| a != b).map_or(a.len().cmp(&b.len()), |(a, b)| a.cmp(b))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Forward,
@@ -9,10 +23,10 @@ pub enum Direction {
 impl Direction {
     /// `Less` if a walk in this direction meets `a` before `b`.
     #[inline]
-    pub(crate) fn order(self, a: &[u8], b: &[u8]) -> std::cmp::Ordering {
+    pub(crate) fn order(self, a: &[u8], b: &[u8]) -> Ordering {
         match self {
-            Direction::Forward => a.cmp(b),
-            Direction::Backward => b.cmp(a),
+            Direction::Forward => compare_keys(a, b),
+            Direction::Backward => compare_keys(b, a),
         }
     }
 }
@@ -36,7 +50,7 @@ impl KeyRange {
 
     #[inline]
     pub(crate) fn ends_after(&self, key: &[u8]) -> bool {
-        self.end.as_deref().is_none_or(|end| key < end)
+        self.end.as_deref().is_none_or(|end| compare_keys(key, end).is_lt())
     }
 
     pub(crate) fn overlaps(&self, other: &KeyRange) -> bool {

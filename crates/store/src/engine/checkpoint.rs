@@ -109,7 +109,8 @@ impl Engine {
         };
         let mut version = Version { since: position, ..Version::clone(&self.version.load()) };
         if version.active().keys() > 0 {
-            let next = Memtable::new(version.active().generation + 1, self.options.memtable_limit());
+            let limit = self.options.memtable_limit(sequencer.rewrites.values().sum());
+            let next = Memtable::new(version.active().generation + 1, limit);
             version.memtables.insert(0, Arc::new(next));
         }
         self.progress.merged.store(0, Ordering::Relaxed);

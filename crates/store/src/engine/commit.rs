@@ -118,11 +118,10 @@ impl Engine {
     /// While a checkpoint runs, the active memtable may fill only as fast as the frozen one is merged. Writers that
     /// outrun the disk so wait a millisecond at a time, instead of all stopping when memory is gone.
     fn pace(&self, frees_space: bool) -> Result<()> {
-        let limit = self.options.memtable_limit();
         loop {
-            let (filled, is_merging) = {
+            let (filled, limit, is_merging) = {
                 let version = self.version.load();
-                (version.active().bytes(), !version.frozen().is_empty())
+                (version.active().bytes(), version.active().limit, !version.frozen().is_empty())
             };
             if filled >= limit {
                 self.checkpoint_alarm.ring();

@@ -3,9 +3,16 @@
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
+use parking_lot::Mutex;
+
 const WORD: usize = size_of::<u64>();
 const FIRST_CHUNK: usize = 1024;
 const LARGEST_CHUNK: usize = 512 * 1024;
+const MOST_SPARE_CHUNKS: usize = 40;
+
+/// Chunks of the largest size, passed from a memtable that ends to the next. They are allocated by whichever thread
+/// commits and freed by another, which keeps an allocator from reusing them, and fresh memory costs page faults.
+static SPARE_CHUNKS: Mutex<Vec<Box<[MaybeUninit<u64>]>>> = Mutex::new(Vec::new());
 
 #[derive(Default)]
 pub struct Arena {
@@ -40,7 +47,9 @@ impl Arena {
         let usual = (self.bytes / 2).clamp(FIRST_CHUNK, LARGEST_CHUNK).next_power_of_two() / WORD;
         // A large piece gets a chunk of its own, so that the rest of the current one is not wasted.
         let is_large = words > usual / 4;
-        let chunk = NonNull::from(Box::leak(Box::<[u64]>::new_uninit_slice(if is_large { words } else { usual })));
+        let size = if is_large { words } else { usual };
+        let spare = (size * WORD == LARGEST_CHUNK).then(|| SPARE_CHUNKS.lock().pop()).flatten();
+        let chunk = NonNull::from(Box::leak(spare.unwrap_or_else(|| Box::new_uninit_slice(size))));
         self.chunks.push(chunk);
         self.bytes += chunk.len() * WORD;
         if !is_large {
@@ -54,7 +63,12 @@ impl Drop for Arena {
     fn drop(&mut self) {
         for chunk in &self.chunks {
             // SAFETY: each chunk came from `Box::leak`, and is listed once.
-            drop(unsafe { Box::from_raw(chunk.as_ptr()) });
+            let chunk = unsafe { Box::from_raw(chunk.as_ptr()) };
+            if chunk.len() * WORD == LARGEST_CHUNK {
+                let mut spare = SPARE_CHUNKS.lock();
+                spare.push(chunk);
+                spare.truncate(MOST_SPARE_CHUNKS);
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ mod arena;
 mod filter;
 mod node;
 mod recent;
+mod writer;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -14,56 +15,62 @@ use arena::Arena;
 use filter::Filter;
 pub use filter::KeyHash;
 use node::{Node, Version};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 pub use recent::Recent;
+use writer::{Writer, WriterState};
 
+use crate::range::compare_keys;
 use crate::{KeyRange, TableId};
 
 /// One node in four is a level higher, so this serves some sixteen million keys.
 const LEVELS: usize = 12;
-const FINGERS: usize = 8;
-
-/// For each level, the last node before some key.
-type Finger = [Node<'static>; LEVELS];
 
 /// `'static` here means "as long as the arena". No node leaves this module without a borrow or an `Arc` of its memtable.
 pub struct Memtable {
     /// Stands before every key.
     head: Node<'static>,
     height: AtomicUsize,
-    filter: Option<Filter>,
+    filter: Filter,
     bytes: AtomicUsize,
     keys: AtomicUsize,
     state: Mutex<WriterState>,
     /// Counts up by one from each of a store's memtables to the next.
     pub generation: u64,
-}
-
-struct WriterState {
-    arena: Arena,
-    /// Where each table was last written, so that appending to it takes no search.
-    fingers: [Finger; FINGERS],
-    random: fastrand::Rng,
+    /// The size that it is meant to grow to.
+    pub limit: usize,
 }
 
 #[inline]
 fn is_before(node: Node<'_>, table: TableId, key: &[u8]) -> bool {
-    (node.table(), node.key()) < (table, key)
+    node.table().cmp(&table).then_with(|| compare_keys(node.key(), key)).is_lt()
+}
+
+#[inline]
+fn is_at(node: Node<'_>, table: TableId, key: &[u8]) -> bool {
+    node.table() == table && compare_keys(node.key(), key).is_eq()
 }
 
 impl Memtable {
-    /// One of a store's, expected to grow to about `limit` bytes.
-    pub fn new(generation: u64, limit: usize) -> Self {
-        Self { filter: Some(Filter::for_memtable_of(limit)), generation, ..Self::for_transaction() }
+    pub fn for_transaction() -> Self {
+        Self::new(0, 128 << 10)
     }
 
-    pub fn for_transaction() -> Self {
+    pub fn new(generation: u64, limit: usize) -> Self {
         let mut arena = Arena::default();
         // SAFETY: the arena is dropped with the memtable.
         let head = unsafe { Node::new(&mut arena, TableId::TOTALS, &[], LEVELS) };
-        let state = WriterState { arena, fingers: [[head; LEVELS]; FINGERS], random: fastrand::Rng::with_seed(0) };
+        let state = WriterState::new(arena, head);
         let (bytes, keys) = Default::default();
-        Self { head, height: AtomicUsize::new(1), filter: None, bytes, keys, state: Mutex::new(state), generation: 0 }
+        Self {
+            head,
+            height: AtomicUsize::new(1),
+            filter: Filter::for_memtable_of(limit),
+            bytes,
+            keys,
+            state: Mutex::new(state),
+            generation,
+            limit,
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -75,7 +82,7 @@ impl Memtable {
     }
 
     pub fn writer(&self) -> Writer<'_> {
-        Writer { memtable: self, state: self.state.lock() }
+        Writer::new(self)
     }
 
     /// What the key held at `position`: `Some(None)` if it had been deleted, and `None` if it had not been written.
@@ -110,11 +117,11 @@ impl Memtable {
 
     #[inline]
     fn find(&self, table: TableId, key: &[u8], hash: KeyHash) -> Option<Node<'_>> {
-        if self.keys() == 0 || self.filter.as_ref().is_some_and(|filter| !filter.may_hold(hash)) {
+        if self.keys() == 0 || !self.filter.may_hold(hash) {
             return None;
         }
         let (_, found) = self.search(|node| is_before(node, table, key), |_, _| {});
-        found.filter(|node| node.table() == table && node.key() == key)
+        found.filter(|node| is_at(*node, table, key))
     }
 
     /// The last node that `is_before` holds for, or the head, and the node that followed it.
@@ -137,60 +144,5 @@ impl Memtable {
             on_level(level, before);
         }
         (before, after)
-    }
-}
-
-/// The exclusive right to add to a memtable.
-pub struct Writer<'a> {
-    memtable: &'a Memtable,
-    state: MutexGuard<'a, WriterState>,
-}
-
-impl Writer<'_> {
-    /// Adds a version, or a tombstone if it has no value. Positions must not decrease.
-    pub fn put(&mut self, table: TableId, key: &[u8], position: u64, value: Option<&[u8]>) {
-        let memtable = self.memtable;
-        let WriterState { arena, fingers, random } = &mut *self.state;
-        let finger = &mut fingers[table.0 as usize % FINGERS];
-        let is_before = |node: Node<'_>| is_before(node, table, key);
-
-        let mut after = finger[0].next(0);
-        let finger_fits = (finger[0] == memtable.head || is_before(finger[0])) && !after.is_some_and(is_before);
-        if !finger_fits {
-            after = memtable.search(is_before, |level, node| finger[level] = node).1;
-        }
-        if let Some(node) = after.filter(|node| node.table() == table && node.key() == key) {
-            // SAFETY: the node is in this memtable's list, and so in its arena.
-            return unsafe { node.push_version(arena, position, value) };
-        }
-
-        let height = (random.u32(..).trailing_zeros() as usize / 2 + 1).min(LEVELS);
-        // SAFETY: the arena is dropped with the memtable, and the node is linked only into its list.
-        let node = unsafe { Node::new(arena, table, key, height) };
-        // SAFETY: the node was just made in this arena.
-        unsafe { node.push_version(arena, position, value) };
-        for (level, before) in finger.iter_mut().enumerate().take(height) {
-            // Above the lowest level, a finger falls behind when other tables are written.
-            while level > 0
-                && let Some(next) = before.next(level).filter(|&next| is_before(next))
-            {
-                *before = next;
-            }
-            node.link_after(*before, level);
-            *before = node;
-        }
-        if height > memtable.height.load(Ordering::Relaxed) {
-            memtable.height.store(height, Ordering::Relaxed);
-        }
-        memtable.keys.store(memtable.keys() + 1, Ordering::Relaxed);
-        if let Some(filter) = &memtable.filter {
-            filter.add(KeyHash::new(table, key));
-        }
-    }
-}
-
-impl Drop for Writer<'_> {
-    fn drop(&mut self) {
-        self.memtable.bytes.store(self.state.arena.bytes(), Ordering::Relaxed);
     }
 }

@@ -108,6 +108,19 @@ impl<'a> Node<'a> {
         Self::load(&self.links()[level])
     }
 
+    /// Starts to load the next node at a level.
+    #[inline]
+    pub fn prefetch_next(self, level: usize) {
+        let next = self.links()[level].load(Ordering::Relaxed).cast::<i8>();
+        #[cfg(target_arch = "x86_64")]
+        for line in [next, next.wrapping_add(64)] {
+            // SAFETY: every x86-64 has SSE, and a prefetch of any address is harmless.
+            unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line) };
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        let _ = next;
+    }
+
     /// It may skip a node that is being inserted, which no snapshot can see yet.
     #[inline]
     pub fn previous(self) -> Option<Self> {

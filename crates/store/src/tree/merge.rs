@@ -6,13 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::builder::Builder;
 use super::page::Slot;
-use super::{Bounds, LostRange, Node, Page, Pager, Tree};
+use super::{Bounds, LONGEST_CEILING, LostRange, Node, Page, Pager, Tree};
 use crate::data::{BlockRef, BlockWriter};
 use crate::memtable::Recent;
+use crate::range::compare_keys;
 use crate::{Geometry, Result};
-
-/// A tree's ceiling is cut to this length, as the manifest holds one for every table.
-const LONGEST_CEILING: usize = 32;
 
 /// What the merges of one checkpoint share.
 pub struct Merge<'a, 'w> {
@@ -51,7 +49,7 @@ struct Walk<'a, 'w> {
 
 impl Walk<'_, '_> {
     fn has_change_before(&self, end: Option<&[u8]>) -> bool {
-        self.changes.entry().is_some_and(|(key, _)| end.is_none_or(|end| key < end))
+        self.changes.entry().is_some_and(|(key, _)| end.is_none_or(|end| compare_keys(key, end).is_lt()))
     }
 
     fn visit(&mut self, node: Node, bounds: Bounds<'_>) -> Result<()> {
@@ -86,7 +84,7 @@ impl Walk<'_, '_> {
         loop {
             self.add_changes(Some(&slot.key))?;
             // An entry that has a change is left out here, and the change goes in with the next ones.
-            if self.changes.entry().is_none_or(|(key, _)| *key != *slot.key) {
+            if self.changes.entry().is_none_or(|(key, _)| compare_keys(key, &slot.key).is_ne()) {
                 self.builder.add_entry(&slot.key, slot.value.clone().map(|span| leaf.value(span)))?;
             }
             if !slot.step(leaf) {
@@ -102,7 +100,7 @@ impl Walk<'_, '_> {
         {
             if value.is_some() || self.tree.lost.iter().any(|lost| lost.keys.contains(key)) {
                 self.builder.add_entry(key, value)?;
-                if *key > *self.tree.ceiling {
+                if self.tree.is_append(key) {
                     key[..key.len().min(LONGEST_CEILING)].clone_into(&mut self.tree.ceiling);
                 }
             }

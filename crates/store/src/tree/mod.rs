@@ -19,7 +19,11 @@ use path::Path;
 
 use crate::codec::{Put, Reader};
 use crate::data::BlockRef;
+use crate::range::compare_keys;
 use crate::{Damage, KeyRange, Result, TableId, TableKind, Totals};
+
+/// A tree's ceiling is cut to this length, as the manifest holds one for every table.
+const LONGEST_CEILING: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Tree {
@@ -29,7 +33,7 @@ pub struct Tree {
     /// The size of all its blocks in the file.
     pub stored_bytes: u64,
     pub root: Option<Node>,
-    /// No key in the tree starts with more than this. A write beyond it is an append, which rewrites next to nothing.
+    /// No key in the tree starts with more than this. A key beyond it needs no search, and writing one is an append.
     pub ceiling: Vec<u8>,
     pub lost: Vec<LostRange>,
 }
@@ -59,7 +63,7 @@ impl Tree {
 
     /// The leaf that holds a key's value, and where in it.
     pub fn get(&self, key: &[u8], pager: &Pager) -> Result<Option<(Arc<Page>, Range<usize>)>> {
-        if let Some(root) = self.root {
+        if let Some(root) = self.root.filter(|_| !self.is_append(key)) {
             let leaf = Path::new(self.table).descend(root, pager, |page| page.restart_for(key))?;
             if let (_, Some(value)) = leaf.search(key) {
                 return Ok(value.map(|span| (leaf, span)));
@@ -76,8 +80,9 @@ impl Tree {
         Damage { table: self.table, keys: lost.keys.clone(), cause }
     }
 
+    #[inline]
     pub fn is_append(&self, key: &[u8]) -> bool {
-        *key > *self.ceiling && !key.starts_with(&self.ceiling)
+        compare_keys(&key[..key.len().min(LONGEST_CEILING)], &self.ceiling).is_gt()
     }
 
     pub fn encode(&self, out: &mut Vec<u8>) {

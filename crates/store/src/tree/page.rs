@@ -14,8 +14,11 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::codec::{Put, Reader};
 use crate::data::BlockRef;
+use crate::range::compare_keys;
 
 const LEAF_RESTART_SHIFT: u32 = 4;
 
@@ -24,7 +27,16 @@ pub struct Page {
     body: Vec<u8>,
     level: u8,
     count: usize,
-    restarts: Box<[Offsets]>,
+    restarts: Box<[Restart]>,
+    /// What the keys of all restarts but the first start with.
+    prefix: SmallVec<[u8; 24]>,
+}
+
+#[derive(Clone, Copy)]
+struct Restart {
+    at: Offsets,
+    /// The eight bytes of the key after the page's prefix. They settle most comparisons without a look at the body.
+    head: u64,
 }
 
 /// Where an entry's key and value start in the body.
@@ -51,9 +63,18 @@ fn is_restart(level: u8, index: usize) -> bool {
     index.trailing_zeros() >= restart_shift(level)
 }
 
+/// The first eight bytes, padded with zeros, as a number that orders as they do.
+#[inline]
+fn head(bytes: &[u8]) -> u64 {
+    let padded =
+        || bytes.iter().zip((0..8).rev()).fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place));
+    bytes.first_chunk().map_or_else(padded, |word| u64::from_be_bytes(*word))
+}
+
 #[inline]
 pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
-    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0).take_while(|(a, b)| a == b).count();
+    8 * words + a[8 * words..].iter().zip(&b[8 * words..]).take_while(|(a, b)| a == b).count()
 }
 
 /// Reads the entry at `at` and moves `at` to the next one.
@@ -106,7 +127,7 @@ impl Page {
             let replaced = key.get(entry.shared..)?;
             // A shared length is either zero or as long as it can be, in which case the next byte decides.
             let ascends = match entry.shared {
-                0 => index == 0 || replaced < entry.suffix,
+                0 => index == 0 || compare_keys(replaced, entry.suffix).is_lt(),
                 _ => !restart && replaced.first() < entry.suffix.first(),
             };
             if !ascends || (level > 0 && entry.value?.len() != BlockRef::ENCODED_SIZE) {
@@ -116,7 +137,15 @@ impl Page {
             key.extend_from_slice(entry.suffix);
         }
         let complete = count > 0 && at.key == values_start && at.value as usize == body.len();
-        complete.then(|| Self { body, level, count, restarts: restarts.into() })
+        if !complete {
+            return None;
+        }
+        let key_at = |mut at| read_entry(&body, &mut at).map_or(&[][..], |entry| entry.suffix);
+        let (low, high) = (key_at(restarts[1.min(restarts.len() - 1)]), key_at(restarts[restarts.len() - 1]));
+        let prefix = SmallVec::from_slice(&low[..common_prefix(low, high)]);
+        let with_head = |at| Restart { at, head: head(key_at(at).get(prefix.len()..).unwrap_or_default()) };
+        let restarts = restarts.into_iter().map(with_head).collect();
+        Some(Self { body, level, count, restarts, prefix })
     }
 
     pub fn body(&self) -> &[u8] {
@@ -148,24 +177,33 @@ impl Page {
     /// The last restart whose key is not above `key`, or else the first. In an inner page, that is the child for `key`.
     #[inline]
     pub fn restart_for(&self, key: &[u8]) -> usize {
-        self.restarts[1..].partition_point(|&(mut at)| self.entry(&mut at).suffix <= key)
+        let (start, rest) = key.split_at(key.len().min(self.prefix.len()));
+        let (candidates, head) = (&self.restarts[1..], head(rest));
+        match compare_keys(start, &self.prefix) {
+            Ordering::Less => 0,
+            Ordering::Greater => candidates.len(),
+            Ordering::Equal => candidates.partition_point(|restart| {
+                restart.head < head
+                    || (restart.head == head && compare_keys(self.entry(&mut { restart.at }).suffix, key).is_le())
+            }),
+        }
     }
 
     /// The lower bound of an inner page's child.
     pub fn separator(&self, index: usize) -> &[u8] {
-        self.entry(&mut { self.restarts[index] }).suffix
+        self.entry(&mut { self.restarts[index].at }).suffix
     }
 
     #[inline]
     pub fn child(&self, index: usize) -> BlockRef {
-        let mut reader = Reader(&self.body[self.restarts[index].value as usize..]);
+        let mut reader = Reader(&self.body[self.restarts[index].at.value as usize..]);
         BlockRef::decode(&mut reader).expect("`parse` has checked the size of every pointer")
     }
 
     /// The index of the first entry not below `key`, and its value if it is `key`'s own.
     pub fn search(&self, key: &[u8]) -> (usize, Option<ValueSpan>) {
         let restart = self.restart_for(key);
-        let (mut at, first) = (self.restarts[restart], restart << restart_shift(self.level));
+        let (mut at, first) = (self.restarts[restart].at, restart << restart_shift(self.level));
         let end = self.count.min(first + (1 << restart_shift(self.level)));
         // How much of `key` the previous entry matched. No key needs to be put together to be compared.
         let mut matched = 0;
@@ -198,7 +236,7 @@ pub struct Slot {
 impl Slot {
     pub fn move_to(&mut self, page: &Page, index: usize) {
         let restart = index >> restart_shift(page.level);
-        self.next = page.restarts[restart];
+        self.next = page.restarts[restart].at;
         (restart << restart_shift(page.level)..=index).for_each(|_| self.read(page));
         self.index = index;
     }
