@@ -42,6 +42,7 @@ pub fn build(db: &Db, collection: &Collection, specs: &[Arc<IndexSpec>], interru
     let mut written = collection.activity.written_during_build.write();
     *written = Some(Mutex::default());
     let mut build = Build { db, collection, interrupt, indexes, snapshot: db.store.snapshot() };
+    build.snapshot.protect();
     drop(written);
     build.load().and_then(|()| build.catch_up_and_publish()).map_err(|error| error.context("Index build failed"))
 }
@@ -60,7 +61,7 @@ impl<'a> Build<'a> {
     fn load(&mut self) -> Result<()> {
         for (sorter, index) in self.sort_entries()?.into_iter().zip(&self.indexes) {
             let (table, mut entries) = (IndexTable::of(index), sorter.finish(self.interrupt)?);
-            let (mut transaction, mut previous) = (self.db.store.begin(), Vec::new());
+            let (mut transaction, mut previous) = (self.begin(), Vec::new());
             while entries.advance()? {
                 if table.unique {
                     if previous == entries.key() {
@@ -103,6 +104,7 @@ impl<'a> Build<'a> {
             let pause = collection.activity.written_during_build.write();
             let written = pause.as_ref().map(|written| std::mem::take(&mut *written.lock())).unwrap_or_default();
             let snapshot = self.db.store.snapshot();
+            snapshot.protect();
             let pause = (written.len() <= FEW_RECORDS || round == MOST_ROUNDS).then_some(pause);
             self.catch_up(written, snapshot)?;
             if pause.is_some() {
@@ -116,7 +118,7 @@ impl<'a> Build<'a> {
     fn catch_up(&mut self, mut written: Vec<RecordId>, now: Snapshot) -> Result<()> {
         written.sort_unstable();
         written.dedup();
-        let (mut transaction, mut change, mut buffer) = (self.db.store.begin(), KeyChange::default(), Vec::new());
+        let (mut transaction, mut change, mut buffer) = (self.begin(), KeyChange::default(), Vec::new());
         // All removals come first, so that a unique key that moved between two records is not taken for a duplicate.
         for (adding, &id) in [false, true].into_iter().flat_map(|adding| written.iter().map(move |id| (adding, id))) {
             let read = |snapshot| Snapshot::get(snapshot, self.collection.records, &RecordKey::new(id)).coded();
@@ -160,11 +162,17 @@ impl<'a> Build<'a> {
         Ok(())
     }
 
+    fn begin(&self) -> Transaction<'a> {
+        let mut transaction = self.db.store.begin();
+        transaction.snapshot().protect();
+        transaction
+    }
+
     fn commit_if_large(&self, transaction: Transaction<'a>) -> Result<Transaction<'a>> {
         if transaction.size() >= TRANSACTION_SIZE {
             self.interrupt.check()?;
             transaction.commit().coded()?;
-            return Ok(self.db.store.begin());
+            return Ok(self.begin());
         }
         Ok(transaction)
     }

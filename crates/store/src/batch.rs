@@ -3,7 +3,7 @@
 //! ```text
 //! timestamp: u64 | sections
 //! 1 (create) | table: varint | kind
-//! 2 (write)  | table: varint | change in totals | (key, value: optional bytes)... | no key
+//! 2 (write)  | table: varint | change in totals | size: varint | (key: bytes, value: optional bytes)...
 //! 3 (drop)   | table: varint
 //! ```
 //!
@@ -20,11 +20,43 @@ const CREATE: u8 = 1;
 const WRITE: u8 = 2;
 const DROP: u8 = 3;
 
+/// One table's writes, in the order in which they were made. No value is a delete.
+#[derive(Default)]
+pub struct Entries(Vec<u8>);
+
+impl Entries {
+    #[inline]
+    pub fn push(&mut self, key: &[u8], value: Option<&[u8]>) {
+        self.0.reserve(key.len() + value.map_or(0, <[u8]>::len) + 10);
+        self.0.put_bytes(key);
+        self.0.put_optional(value);
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The entries pushed since there were `offset` bytes.
+    pub fn read_from(&self, offset: usize) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+        let mut reader = Reader(&self.0[offset..]);
+        std::iter::from_fn(move || read_entry(&mut reader))
+    }
+}
+
+/// Leaves the reader where it was unless there is a whole entry.
+#[inline]
+fn read_entry<'a>(reader: &mut Reader<'a>) -> Option<(&'a [u8], Option<&'a [u8]>)> {
+    let mut ahead = reader.clone();
+    let entry = (ahead.bytes()?, ahead.optional()?);
+    *reader = ahead;
+    Some(entry)
+}
+
 pub struct Batch(Vec<u8>);
 
 impl Batch {
-    pub fn with_capacity(bytes: usize) -> Self {
-        let mut encoded = Vec::with_capacity(bytes);
+    pub fn with_room_for(entry_bytes: usize, tables: usize) -> Self {
+        let mut encoded = Vec::with_capacity(entry_bytes + 32 * (tables + 1));
         encoded.put_u64(0);
         Self(encoded)
     }
@@ -34,22 +66,10 @@ impl Batch {
         kind.encode(&mut self.0);
     }
 
-    /// Returns how many entries there were.
-    pub fn write<'a>(
-        &mut self,
-        table: TableId,
-        change: Totals,
-        entries: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
-    ) -> usize {
+    pub fn write(&mut self, table: TableId, change: Totals, entries: &Entries) {
         self.begin(WRITE, table);
         change.encode(&mut self.0);
-        let count = entries.fold(0, |count, (key, value)| {
-            self.0.put_optional(Some(key));
-            self.0.put_optional(value);
-            count + 1
-        });
-        self.0.put_optional(None);
-        count
+        self.0.put_bytes(&entries.0);
     }
 
     pub fn drop_table(&mut self, table: TableId) {
@@ -102,14 +122,9 @@ pub fn apply(batch: &[u8], position: Position, current: &Version) -> Option<Appl
                     current.totals(table, position).plus(change).encode(&mut totals_row);
                     memtable.put(TableId::TOTALS, &table.0.to_be_bytes(), position.0, Some(&totals_row));
                 }
-                let mut ended = false;
-                let entries = std::iter::from_fn(|| {
-                    let key = reader.optional()?;
-                    ended = key.is_none();
-                    Some((key?, reader.optional()?))
-                });
-                memtable.put_all(table, entries, position.0);
-                ended.then_some(())?;
+                let mut entries = Reader(reader.bytes()?);
+                memtable.put_all(table, std::iter::from_fn(|| read_entry(&mut entries)), position.0);
+                entries.0.is_empty().then_some(())?;
                 if table == TableId::CATALOG {
                     applied.version.get_or_insert_with(next_version);
                 }

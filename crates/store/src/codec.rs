@@ -33,6 +33,7 @@ impl Put for Vec<u8> {
         self.put_varint((number << 1 ^ number >> 63) as u64);
     }
 
+    #[inline]
     fn put_bytes(&mut self, bytes: &[u8]) {
         self.put_varint(bytes.len() as u64);
         self.extend_from_slice(bytes);
@@ -96,6 +97,7 @@ impl<'a> Reader<'a> {
         self.varint().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
+    #[inline]
     pub fn bytes(&mut self) -> Option<&'a [u8]> {
         let length = self.length()?;
         self.take(length)

@@ -24,9 +24,15 @@ pub struct Snapshot {
 #[derive(Clone)]
 pub(crate) struct OwnWrites {
     pub memtable: Arc<Memtable>,
-    /// Writes are numbered as commits are, so that a cursor does not meet those made after it was opened.
-    pub count: u64,
+    /// Stands in for a commit's position, so that a cursor does not meet writes made after it was opened.
+    pub step: u64,
     pub changes: SmallVec<[(TableId, Totals); 2]>,
+}
+
+impl OwnWrites {
+    pub fn new() -> Self {
+        Self { memtable: Arc::new(Memtable::for_transaction()), step: 0, changes: SmallVec::new() }
+    }
 }
 
 /// A value, where it lies in a memtable or a page.
@@ -60,10 +66,16 @@ impl Snapshot {
         self.version.catalog_position
     }
 
+    /// Exempts a new snapshot from `SnapshotTooOld`, for work that is too costly to start over.
+    /// It can then pin two memtables beyond the memory budget.
+    pub fn protect(&self) {
+        self.version.epoch.protect();
+    }
+
     pub fn get(&self, table: TableId, key: &[u8]) -> Result<Option<Bytes<'_>>> {
         self.version.epoch.check()?;
         let hash = KeyHash::new(table, key);
-        let own = self.own.as_ref().and_then(|own| own.memtable.get(table, key, hash, own.count));
+        let own = self.own.as_ref().and_then(|own| own.memtable.get(table, key, hash, own.step));
         let Some(tree) = self.tree(table) else { return Ok(own.flatten().map(|bytes| Bytes(Place::Memtable(bytes)))) };
         Ok(match own.or_else(|| self.version.recent(table, key, hash, self.position)) {
             Some(recent) => recent.map(|bytes| Bytes(Place::Memtable(bytes))),
@@ -115,7 +127,7 @@ impl Snapshot {
     /// Newest first, each with the position to read it at. A dropped table's writes linger in them, unread.
     pub(crate) fn memtables(&self, table: TableId) -> impl Iterator<Item = (&Arc<Memtable>, u64)> {
         let shared = if self.tree(table).is_some() { &self.version.memtables[..] } else { &[] };
-        let own = self.own.iter().map(|own| (&own.memtable, own.count));
+        let own = self.own.iter().map(|own| (&own.memtable, own.step));
         own.chain(shared.iter().map(|memtable| (memtable, self.position.0)))
     }
 }

@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::batch::Batch;
+use crate::batch::{Batch, Entries};
 use crate::engine::{Claimant, Commit, Engine, Touch};
-use crate::memtable::{KeyHash, Memtable};
+use crate::memtable::KeyHash;
 use crate::snapshot::OwnWrites;
-use crate::{Position, Result, Snapshot, TableId, TableKind, Totals};
+use crate::tree::Tree;
+use crate::{Bytes, Position, Result, Snapshot, TableId, TableKind, Totals};
 
 /// Dropping it without a commit abandons its writes and releases its claims.
 pub struct Transaction<'a> {
@@ -22,6 +23,18 @@ pub struct Transaction<'a> {
     guards: SmallVec<[(TableId, SmallVec<[u8; 64]>); 1]>,
     created: Vec<(TableId, TableKind)>,
     dropped: Vec<TableId>,
+    tables: SmallVec<[TableWrites; 2]>,
+}
+
+struct TableWrites {
+    table: TableId,
+    tree: Option<Arc<Tree>>,
+    change: Totals,
+    entries: Entries,
+    /// How many bytes of `entries` the snapshot has been given.
+    readable: usize,
+    /// How many of the entries are not appends.
+    scattered: u64,
 }
 
 impl<'a> Transaction<'a> {
@@ -29,20 +42,48 @@ impl<'a> Transaction<'a> {
     pub const LARGEST_ENTRY: usize = 256 << 20;
 
     pub(crate) fn new(engine: &'a Engine) -> Self {
-        let (guards, created, dropped) = Default::default();
-        Self { engine, snapshot: engine.snapshot(), claims: engine.claims.claimant(), guards, created, dropped }
+        let (guards, created, dropped, tables) = Default::default();
+        Self { engine, snapshot: engine.snapshot(), claims: engine.claims.claimant(), guards, created, dropped, tables }
     }
 
     /// The transaction's snapshot, with its own writes so far.
-    pub fn snapshot(&self) -> &Snapshot {
+    ///
+    /// Most transactions never read what they wrote, so writes are put in key order only when this is called.
+    #[inline]
+    pub fn snapshot(&mut self) -> &Snapshot {
+        if !self.tables.is_empty() {
+            let own = self.snapshot.own.get_or_insert_with(OwnWrites::new);
+            own.step += 1;
+            own.changes = self.tables.iter().map(|writes| (writes.table, writes.change)).collect();
+            for writes in &mut self.tables {
+                let from = std::mem::replace(&mut writes.readable, writes.entries.as_bytes().len());
+                own.memtable.writer().put_all(writes.table, writes.entries.read_from(from), own.step);
+            }
+        }
         &self.snapshot
     }
 
     /// Fails with `Conflict` if another transaction holds the key, or has written it since this one began.
     pub fn claim(&mut self, table: TableId, key: &[u8]) -> Result<()> {
-        self.claims.take(KeyHash::new(table, key))?;
+        self.take_claim(table, key).map(drop)
+    }
+
+    /// Claims a key and reads it, in a table where this transaction claims every key that it inserts.
+    #[inline]
+    pub fn claim_and_get(&mut self, table: TableId, key: &[u8]) -> Result<Option<Bytes<'_>>> {
+        // A key that was not claimed before cannot be among the transaction's own inserts.
+        if self.take_claim(table, key)? && self.snapshot.get(table, key)?.is_none() {
+            return Ok(None);
+        }
+        self.snapshot().get(table, key)
+    }
+
+    /// Returns whether the claim is new.
+    #[inline]
+    fn take_claim(&mut self, table: TableId, key: &[u8]) -> Result<bool> {
+        let is_new = self.claims.take(KeyHash::new(table, key))?;
         let Snapshot { version, position, .. } = &self.snapshot;
-        self.engine.check_unchanged(version.active(), *position, table, key)
+        self.engine.check_unchanged(version.active(), *position, table, key).map(|()| is_new)
     }
 
     /// Makes the commit fail with `Conflict` if the key has been written since this transaction began.
@@ -68,7 +109,8 @@ impl<'a> Transaction<'a> {
 
     /// Raises the table's [`Totals::watermark`] to at least this.
     pub fn raise_watermark(&mut self, table: TableId, watermark: u64) {
-        self.own_writes(table, Totals { watermark, ..Totals::default() });
+        let change = &mut self.writes_to(table).change;
+        change.watermark = change.watermark.max(watermark);
     }
 
     pub fn create_table(&mut self, kind: TableKind) -> TableId {
@@ -83,39 +125,32 @@ impl<'a> Transaction<'a> {
         self.dropped.push(table);
     }
 
-    /// About how much memory the writes take.
+    /// The size of the writes as the log will hold them.
     pub fn size(&self) -> usize {
-        self.snapshot.own.as_ref().map_or(0, |own| own.memtable.bytes())
+        self.tables.iter().map(|writes| writes.entries.as_bytes().len()).sum()
     }
 
     /// Makes the writes visible, and hands them to the operating system. They survive power loss once the store has
     /// synced the position that this returns. After an error nothing has changed, unless it is `Halted`: then
     /// recovery may yet find the commit.
     pub fn commit(self) -> Result<Position> {
-        if self.snapshot.own.is_none() && self.created.is_empty() && self.dropped.is_empty() {
+        if self.tables.is_empty() && self.created.is_empty() && self.dropped.is_empty() {
             return Ok(self.snapshot.position);
         }
-        let mut batch = Batch::with_capacity(self.size() / 2);
+        let mut batch = Batch::with_room_for(self.size(), self.tables.len());
         self.created.iter().for_each(|&(table, kind)| batch.create(table, kind));
-        let (mut touches, mut growth) = (SmallVec::<[Touch<'_>; 4]>::new(), 0);
-        if let Some(own) = &self.snapshot.own {
-            let mut entries = own.memtable.newest().peekable();
-            for &(table, change) in &own.changes {
-                let first_key = entries.peek().map(|&(_, key, _)| key).unwrap_or_default();
-                let in_table = std::iter::from_fn(|| entries.next_if(|entry| entry.0 == table));
-                let count = batch.write(table, change, in_table.map(|(_, key, value)| (key, value)));
-                if !self.created.iter().any(|&(created, _)| created == table) {
-                    touches.push(Touch { table, first_key, count });
-                }
-                growth += change.value_bytes;
-            }
-        }
+        self.tables.iter().for_each(|writes| batch.write(writes.table, writes.change, &writes.entries));
         self.dropped.iter().for_each(|&table| batch.drop_table(table));
+
+        let existing = self.tables.iter().filter(|writes| self.created.iter().all(|&(new, _)| new != writes.table));
+        let touches: SmallVec<[Touch; 4]> =
+            existing.map(|writes| Touch { table: writes.table, scattered: writes.scattered }).collect();
+        let growth: i64 = self.tables.iter().map(|writes| writes.change.value_bytes).sum();
         let frees_space = self.created.is_empty() && (growth < 0 || !self.dropped.is_empty());
 
         // The commit may need a checkpoint to free the very blocks that this snapshot pins.
         let (active, position) = (Arc::clone(self.snapshot.version.active()), self.snapshot.position);
-        drop(self.snapshot.version);
+        drop(self.snapshot);
         self.engine.commit(Commit { batch, touches: &touches, frees_space }, || {
             self.guards.iter().try_for_each(|(table, key)| self.engine.check_unchanged(&active, position, *table, key))
         })
@@ -125,28 +160,20 @@ impl<'a> Transaction<'a> {
     fn write(&mut self, table: TableId, key: &[u8], old_size: Option<usize>, value: Option<&[u8]>) {
         let size = value.map(<[u8]>::len);
         assert!(key.len().max(size.unwrap_or(0)) <= Self::LARGEST_ENTRY, "an entry is too large to store");
-        let change = Totals {
-            entries: i64::from(size.is_some()) - i64::from(old_size.is_some()),
-            value_bytes: size.unwrap_or(0) as i64 - old_size.unwrap_or(0) as i64,
-            watermark: 0,
-        };
-        let own = self.own_writes(table, change);
-        own.count += 1;
-        own.memtable.writer().put(table, key, own.count, value);
+        let writes = self.writes_to(table);
+        writes.change.entries += i64::from(size.is_some()) - i64::from(old_size.is_some());
+        writes.change.value_bytes += size.unwrap_or(0) as i64 - old_size.unwrap_or(0) as i64;
+        writes.scattered += u64::from(writes.tree.as_ref().is_some_and(|tree| !tree.is_append(key)));
+        writes.entries.push(key, value);
     }
 
-    /// Notes a change to a table's totals. They are kept in order of table, as the memtable keeps the writes.
     #[inline]
-    fn own_writes(&mut self, table: TableId, change: Totals) -> &mut OwnWrites {
-        let own = self.snapshot.own.get_or_insert_with(|| OwnWrites {
-            memtable: Arc::new(Memtable::for_transaction()),
-            count: 0,
-            changes: SmallVec::new(),
+    fn writes_to(&mut self, table: TableId) -> &mut TableWrites {
+        let place = self.tables.iter().position(|writes| writes.table == table).unwrap_or_else(|| {
+            let (tree, (change, entries)) = (self.snapshot.version.trees.get(&table).cloned(), Default::default());
+            self.tables.push(TableWrites { table, tree, change, entries, readable: 0, scattered: 0 });
+            self.tables.len() - 1
         });
-        match own.changes.binary_search_by_key(&table, |&(table, _)| table) {
-            Ok(index) => own.changes[index].1 = own.changes[index].1.plus(change),
-            Err(index) => own.changes.insert(index, (table, change)),
-        }
-        own
+        &mut self.tables[place]
     }
 }

@@ -30,12 +30,17 @@ pub struct Version {
 #[derive(Default)]
 pub struct Epoch {
     expired: AtomicBool,
+    protected: AtomicBool,
 }
 
 impl Epoch {
-    /// Makes every read in this epoch fail, so that its holders let go of it. Returns false if that was so already.
+    /// Makes every read in this epoch fail, so that its holders let go of it. Returns whether that is news.
     pub fn expire(&self) -> bool {
-        !self.expired.swap(true, Ordering::Relaxed)
+        !self.protected.load(Ordering::Relaxed) && !self.expired.swap(true, Ordering::Relaxed)
+    }
+
+    pub fn protect(&self) {
+        self.protected.store(true, Ordering::Relaxed);
     }
 
     #[inline]

@@ -55,7 +55,7 @@ impl Db {
         report: impl Fn(&Doc) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let mut old = Vec::new();
-        self.transact(operation.interrupt, |transaction| {
+        self.transact(operation.interrupt, |mut transaction| {
             let Some(collection) = self.catalog.get(transaction.snapshot(), operation.namespace)? else {
                 return Ok(None);
             };

@@ -91,7 +91,7 @@ impl Db {
     #[inline]
     pub(super) fn writer_creating<'a>(
         &self,
-        transaction: Transaction<'a>,
+        mut transaction: Transaction<'a>,
         namespace: &Namespace,
     ) -> Result<Writer<'a>> {
         if let Some(collection) = self.catalog.get(transaction.snapshot(), namespace)? {

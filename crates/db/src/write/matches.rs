@@ -132,7 +132,7 @@ impl Db {
             if queue.is_empty() {
                 return Ok(total);
             }
-            let (handled, tally) = self.transact_some(interrupt, queue.len(), |transaction, most| {
+            let (handled, tally) = self.transact_some(interrupt, queue.len(), |mut transaction, most| {
                 let collection =
                     self.catalog.get(transaction.snapshot(), namespace)?.filter(|now| now.records == records);
                 let collection =

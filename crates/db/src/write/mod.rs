@@ -26,7 +26,7 @@ use crate::Db;
 
 /// A write of many documents commits whenever it holds this many bytes, which bounds its memory and what a conflict
 /// makes it do again.
-pub(crate) const TRANSACTION_SIZE: usize = 1 << 20;
+pub(crate) const TRANSACTION_SIZE: usize = 512 << 10;
 
 /// A snapshot gets too old only under a slow attempt, and the next will be as slow.
 const MOST_OUTDATED_ATTEMPTS: u32 = 3;

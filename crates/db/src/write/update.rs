@@ -125,7 +125,7 @@ impl Statement<'_> {
     fn run_once(&self, matcher: &mut Matcher<'_>, image: Option<&Image>) -> Result<(Updated, Option<DocBuf>)> {
         let Self { db, operation: Operation { namespace, interrupt, .. }, .. } = *self;
         let (mut old, mut new) = (Vec::new(), Vec::new());
-        db.transact(interrupt, |transaction| {
+        db.transact(interrupt, |mut transaction| {
             let mut writer = if self.upsert {
                 db.writer_creating(transaction, namespace)?
             } else if let Some(collection) = db.catalog.get(transaction.snapshot(), namespace)? {

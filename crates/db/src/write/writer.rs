@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::{KeyChange, TRANSACTION_SIZE};
 use crate::catalog::Collection;
-use crate::error::Coded;
+use crate::error::{Coded, CodedIn};
 use crate::layout::{IndexTable, RecordKey};
 use crate::read::View;
 
@@ -43,7 +43,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The collection, with the writes so far.
-    pub fn view(&self) -> View<'_> {
+    pub fn view(&mut self) -> View<'_> {
         let collection = &self.collection;
         View { namespace: &collection.namespace, snapshot: self.transaction.snapshot(), collection: Some(collection) }
     }
@@ -86,9 +86,10 @@ impl<'a> Writer<'a> {
             change.compute(&index.spec, old, new)?;
             let table = IndexTable::of(index);
             for key in change.added().take_while(|_| table.unique) {
-                self.transaction.claim(table.table, key.bytes).coded()?;
-                if table
-                    .holder(self.transaction.snapshot(), key.bytes, Some(&self.collection))?
+                let held = self.transaction.claim_and_get(table.table, key.bytes).coded_in(Some(&self.collection))?;
+                if held
+                    .map(|held| Ok(table.decode(key.bytes, &held)?.1))
+                    .transpose()?
                     .is_some_and(|holder| holder != id)
                 {
                     return Err(duplicate_key(&self.collection.namespace, &index.spec, key));

@@ -41,17 +41,18 @@ pub struct Claimant<'a> {
 }
 
 impl Claimant<'_> {
+    /// Returns whether the claim is new.
     #[inline]
-    pub fn take(&mut self, key: KeyHash) -> Result<()> {
+    pub fn take(&mut self, key: KeyHash) -> Result<bool> {
         match self.claims.shard(key).lock().entry(key) {
-            Entry::Occupied(holder) if *holder.get() == self.number => {}
-            Entry::Occupied(_) => return Err(Error::Conflict),
+            Entry::Occupied(holder) if *holder.get() == self.number => Ok(false),
+            Entry::Occupied(_) => Err(Error::Conflict),
             Entry::Vacant(free) => {
                 free.insert(self.number);
                 self.held.push(key);
+                Ok(true)
             }
         }
-        Ok(())
     }
 }
 

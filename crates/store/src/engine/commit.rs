@@ -17,15 +17,15 @@ const PACING_STEP: Duration = Duration::from_millis(1);
 pub(crate) struct Commit<'a> {
     pub batch: Batch,
     /// The tables written, but for those that the batch creates.
-    pub touches: &'a [Touch<'a>],
+    pub touches: &'a [Touch],
     /// Lets it use the room that is kept back on a full disk.
     pub frees_space: bool,
 }
 
-pub(crate) struct Touch<'a> {
+pub(crate) struct Touch {
     pub table: TableId,
-    pub first_key: &'a [u8],
-    pub count: usize,
+    /// How many of its writes are not appends.
+    pub scattered: u64,
 }
 
 #[derive(Default)]
@@ -78,14 +78,13 @@ impl Engine {
     fn set_space_aside(&self, sequencer: &mut Sequencer, commit: &Commit<'_>) -> Result<()> {
         let version = self.version.load();
         let mut rewrites = smallvec::SmallVec::<[(TableId, u64); 4]>::new();
-        for &Touch { table, first_key, count } in commit.touches {
+        for &Touch { table, scattered } in commit.touches {
             // The table was dropped after the transaction began.
             let tree = version.trees.get(&table).ok_or(Error::Conflict)?;
             let leaf = self.options.geometry.leaf(tree.kind.compressor()) as u64;
             let so_far = sequencer.rewrites.get(&table).copied();
             // The first write to a table also rewrites the path to its leaf.
-            let leaves =
-                if tree.is_append(first_key) { 0 } else { count as u64 } + if so_far.is_none() { 2 } else { 0 };
+            let leaves = scattered + if so_far.is_none() { 2 } else { 0 };
             rewrites.push((table, (leaves * leaf).min(tree.stored_bytes.saturating_sub(so_far.unwrap_or(0)))));
         }
         let new_bytes = commit.batch.as_bytes().len() as u64 * 9 / 8;

@@ -57,8 +57,9 @@ impl Engine {
         let pinned: usize = merged.iter().map(|(_, bytes)| bytes).sum();
         let allowance = self.options.page_budget() / 2;
         pager.set_budget(self.options.page_budget() - pinned.min(allowance));
-        // One snapshot pins at most two memtables, which is allowed however large single commits have made them.
-        if pinned > allowance && merged.len() > 2 {
+        // One long read pins at most two memtables, and short ones have yet to let go of the last. That much is allowed
+        // however large single commits have made them.
+        if pinned > allowance && merged.len() > 3 {
             retired.iter().filter_map(|(epoch, _)| epoch.upgrade()).any(|epoch| epoch.expire());
         }
 

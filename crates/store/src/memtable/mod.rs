@@ -95,12 +95,6 @@ impl Memtable {
         self.find(table, key, hash)?.version_at(u64::MAX).map(Version::position)
     }
 
-    /// Every key's newest value, in order of table and key.
-    pub fn newest(&self) -> impl Iterator<Item = (TableId, &[u8], Option<&[u8]>)> {
-        std::iter::successors(self.head.next(0), |node| node.next(0))
-            .filter_map(|node| Some((node.table(), node.key(), node.version_at(u64::MAX)?.value())))
-    }
-
     /// About how many keys of a range have been written. A large range is counted at a higher level, as a sample.
     pub fn estimate(&self, table: TableId, range: &KeyRange) -> u64 {
         const SAMPLE: usize = 48;
