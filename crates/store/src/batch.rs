@@ -11,6 +11,7 @@
 
 use std::sync::Arc;
 
+use crate::buffer::Buffer;
 use crate::codec::{Put, Reader};
 use crate::tree::Tree;
 use crate::version::Version;
@@ -22,7 +23,7 @@ const DROP: u8 = 3;
 
 /// One table's writes, in the order in which they were made. No value is a delete.
 #[derive(Default)]
-pub struct Entries(Vec<u8>);
+pub struct Entries(Buffer);
 
 impl Entries {
     #[inline]
@@ -52,11 +53,12 @@ fn read_entry<'a>(reader: &mut Reader<'a>) -> Option<(&'a [u8], Option<&'a [u8]>
     Some(entry)
 }
 
-pub struct Batch(Vec<u8>);
+pub struct Batch(Buffer);
 
 impl Batch {
     pub fn with_room_for(entry_bytes: usize, tables: usize) -> Self {
-        let mut encoded = Vec::with_capacity(entry_bytes + 32 * (tables + 1));
+        let mut encoded = Buffer::default();
+        encoded.reserve(entry_bytes + 32 * (tables + 1));
         encoded.put_u64(0);
         Self(encoded)
     }

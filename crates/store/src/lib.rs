@@ -6,6 +6,7 @@
 //! This crate knows nothing of BSON or queries. It is internal to Skink, and its API may change in any release.
 
 mod batch;
+mod buffer;
 mod codec;
 mod cursor;
 mod data;
@@ -15,6 +16,7 @@ pub mod fs;
 mod log;
 mod memtable;
 mod options;
+mod prefetch;
 mod range;
 mod snapshot;
 mod table;

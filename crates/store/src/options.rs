@@ -33,7 +33,7 @@ impl Options {
     /// A small memtable stays in the CPU's cache and reuses its memory, so appends are cheapest with one. Scattered
     /// writes need a large one, to spread the cost of rewriting leaves over more of them.
     pub(crate) fn memtable_limit(&self, rewritten: u64) -> usize {
-        (2 * rewritten as usize).max(16 * MIB).min(self.largest_memtable())
+        (3 * rewritten as usize).max(16 * MIB).min(self.largest_memtable())
     }
 
     pub(crate) fn page_budget(&self) -> usize {

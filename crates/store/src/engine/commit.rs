@@ -12,7 +12,8 @@ use crate::memtable::{KeyHash, Memtable};
 use crate::version::Version;
 use crate::{Error, Position, Result, TableId};
 
-const PACING_STEP: Duration = Duration::from_millis(1);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(8);
 
 pub(crate) struct Commit<'a> {
     pub batch: Batch,
@@ -115,8 +116,9 @@ impl Engine {
     /// Holds a writer back until there is memory for it.
     ///
     /// While a checkpoint runs, the active memtable may fill only as fast as the frozen one is merged. Writers that
-    /// outrun the disk so wait a millisecond at a time, instead of all stopping when memory is gone.
+    /// outrun the disk so wait a few milliseconds at a time, instead of all stopping when memory is gone.
     fn pace(&self, frees_space: bool) -> Result<()> {
+        let mut pause = SHORTEST_PAUSE;
         loop {
             let (filled, limit, is_merging) = {
                 let version = self.version.load();
@@ -130,7 +132,10 @@ impl Engine {
                 return Ok(());
             }
             match self.checkpointer.try_lock() {
-                None => std::thread::sleep(PACING_STEP),
+                None => {
+                    std::thread::sleep(pause);
+                    pause = LONGEST_PAUSE.min(2 * pause);
+                }
                 Some(mut checkpointer) => match self.checkpoint(&mut checkpointer, Purpose::Routine) {
                     // Only deleting can make room. The room left in the log bounds what that adds to memory.
                     Err(Error::DiskFull) if frees_space => return Ok(()),

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::arena::Arena;
 use crate::TableId;
+use crate::prefetch::prefetch;
 
 /// Followed by `height` links, and then by the key.
 #[repr(C)]
@@ -111,14 +112,13 @@ impl<'a> Node<'a> {
     /// Starts to load the next node at a level.
     #[inline]
     pub fn prefetch_next(self, level: usize) {
-        let next = self.links()[level].load(Ordering::Relaxed).cast::<i8>();
-        #[cfg(target_arch = "x86_64")]
-        for line in [next, next.wrapping_add(64)] {
-            // SAFETY: every x86-64 has SSE, and a prefetch of any address is harmless.
-            unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line) };
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = next;
+        prefetch(self.links()[level].load(Ordering::Relaxed), 128);
+    }
+
+    /// Starts to load the nodes that a walk from this one will come to. The higher links see further than the lowest.
+    #[inline]
+    pub fn prefetch_ahead(self) {
+        self.links().iter().for_each(|link| prefetch(link.load(Ordering::Relaxed), 128));
     }
 
     /// It may skip a node that is being inserted, which no snapshot can see yet.

@@ -98,6 +98,7 @@ fn first_visible(
     let mut node = from?;
     while node.table() == table {
         if let Some(version) = node.version_at(position) {
+            node.prefetch_ahead();
             return Some((node, version));
         }
         node = step(node, direction)?;

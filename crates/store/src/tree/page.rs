@@ -18,6 +18,7 @@ use smallvec::SmallVec;
 
 use crate::codec::{Put, Reader};
 use crate::data::BlockRef;
+use crate::prefetch::prefetch;
 use crate::range::compare_keys;
 
 const LEAF_RESTART_SHIFT: u32 = 4;
@@ -204,6 +205,7 @@ impl Page {
     pub fn search(&self, key: &[u8]) -> (usize, Option<ValueSpan>) {
         let restart = self.restart_for(key);
         let (mut at, first) = (self.restarts[restart].at, restart << restart_shift(self.level));
+        prefetch(self.body.as_ptr().wrapping_add(at.key as usize), 320);
         let end = self.count.min(first + (1 << restart_shift(self.level)));
         // How much of `key` the previous entry matched. No key needs to be put together to be compared.
         let mut matched = 0;
