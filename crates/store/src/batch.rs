@@ -122,10 +122,14 @@ pub fn apply(batch: &[u8], position: Position, current: &Version) -> Option<Appl
                 if change != Totals::default() {
                     totals_row.clear();
                     current.totals(table, position).plus(change).encode(&mut totals_row);
-                    memtable.put(TableId::TOTALS, &table.0.to_be_bytes(), position.0, Some(&totals_row));
+                    memtable.put(
+                        TableId::TOTALS,
+                        [(&table.0.to_be_bytes()[..], Some(&totals_row[..]))].into_iter(),
+                        position.0,
+                    );
                 }
                 let mut entries = Reader(reader.bytes()?);
-                memtable.put_all(table, std::iter::from_fn(|| read_entry(&mut entries)), position.0);
+                memtable.put(table, std::iter::from_fn(|| read_entry(&mut entries)), position.0);
                 entries.0.is_empty().then_some(())?;
                 if table == TableId::CATALOG {
                     applied.version.get_or_insert_with(next_version);

@@ -24,16 +24,8 @@ impl Default for Options {
 
 impl Options {
     /// Up to two memtables exist: one being merged and one being filled.
-    fn largest_memtable(&self) -> usize {
+    pub(crate) fn largest_memtable(&self) -> usize {
         (self.memory_budget / 8).min(256 * MIB)
-    }
-
-    /// The size at which a memtable is checkpointed, given how many stored bytes the last checkpoint had to rewrite.
-    ///
-    /// A small memtable stays in the CPU's cache and reuses its memory, so appends are cheapest with one. Scattered
-    /// writes need a large one, to spread the cost of rewriting leaves over more of them.
-    pub(crate) fn memtable_limit(&self, rewritten: u64) -> usize {
-        (3 * rewritten as usize).max(16 * MIB).min(self.largest_memtable())
     }
 
     pub(crate) fn page_budget(&self) -> usize {

@@ -14,6 +14,14 @@ pub(crate) fn compare_keys(mut a: &[u8], mut b: &[u8]) -> Ordering {
     a.iter().zip(b).find(|(a, b)| a != b).map_or(a.len().cmp(&b.len()), |(a, b)| a.cmp(b))
 }
 
+/// The first eight bytes, padded with zeros, as a number that orders as they do.
+#[inline]
+pub(crate) fn head(bytes: &[u8]) -> u64 {
+    let padded =
+        || bytes.iter().zip((0..8).rev()).fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place));
+    bytes.first_chunk().map_or_else(padded, |word| u64::from_be_bytes(*word))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Forward,

@@ -57,7 +57,7 @@ impl<'a> Transaction<'a> {
             own.changes = self.tables.iter().map(|writes| (writes.table, writes.change)).collect();
             for writes in &mut self.tables {
                 let from = std::mem::replace(&mut writes.readable, writes.entries.as_bytes().len());
-                own.memtable.writer().put_all(writes.table, writes.entries.read_from(from), own.step);
+                own.memtable.writer().put(writes.table, writes.entries.read_from(from), own.step);
             }
         }
         &self.snapshot

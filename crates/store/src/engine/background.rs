@@ -95,7 +95,7 @@ impl Engine {
         let mut last = self.checkpointer.lock();
         let is_due = {
             let version = self.version.load();
-            version.active().bytes() >= version.active().limit
+            version.active().bytes() >= version.active().limit()
                 || !version.frozen().is_empty()
                 || last.finished_at.elapsed() >= CHECKPOINT_INTERVAL
                 || last.dropped_bytes(&version) >= WORTH_FREEING

@@ -11,7 +11,7 @@ use super::Engine;
 use super::commit::Phase;
 use super::reclaim::Retention;
 use crate::data::{BlockRef, BlockWriter, Extents, Manifest, Superblock};
-use crate::memtable::{Memtable, Recent};
+use crate::memtable::Recent;
 use crate::tree::{Merge, Tree};
 use crate::version::{Trees, Version};
 use crate::{Compressor, Direction, Error, KeyRange, Result, TableId};
@@ -109,8 +109,7 @@ impl Engine {
         };
         let mut version = Version { since: position, ..Version::clone(&self.version.load()) };
         if version.active().keys() > 0 {
-            let limit = self.options.memtable_limit(sequencer.rewrites.values().sum());
-            let next = Memtable::new(version.active().generation + 1, limit);
+            let next = version.active().successor(self.options.largest_memtable());
             version.memtables.insert(0, Arc::new(next));
         }
         self.progress.merged.store(0, Ordering::Relaxed);

@@ -122,7 +122,7 @@ impl Engine {
         loop {
             let (filled, limit, is_merging) = {
                 let version = self.version.load();
-                (version.active().bytes(), version.active().limit, !version.frozen().is_empty())
+                (version.active().bytes(), version.active().limit(), !version.frozen().is_empty())
             };
             if filled >= limit {
                 self.checkpoint_alarm.ring();

@@ -32,7 +32,7 @@ impl Engine {
         let version = Version {
             pager: Arc::new(Pager::new(Arc::clone(&file), options.page_budget())),
             trees: Arc::new(manifest.trees.clone()),
-            memtables: vec![Arc::new(Memtable::new(0, options.memtable_limit(0)))],
+            memtables: vec![Arc::new(Memtable::new(0, options.largest_memtable()))],
             since: superblock.position,
             catalog_position: superblock.position,
             epoch: Arc::default(),

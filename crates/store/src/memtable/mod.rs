@@ -1,19 +1,20 @@
-//! Recent writes to all tables, with every version of each key: a skip list with one writer and no locks for readers.
+//! Recent writes to all tables, with every version of each key. A hash table finds a key, and a skip list walks a
+//! range. Both have one writer, and readers that follow it without locks.
 //!
 //! Invariant: nothing is ever removed or overwritten. A reader that names a position sees exactly the writes up to
 //! that position, whatever is being added meanwhile.
 
 mod arena;
-mod filter;
+mod buckets;
 mod node;
 mod recent;
 mod writer;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use arena::Arena;
-use filter::Filter;
-pub use filter::KeyHash;
+use buckets::Buckets;
+pub use buckets::KeyHash;
 use node::{Node, Version};
 use parking_lot::Mutex;
 pub use recent::Recent;
@@ -24,20 +25,24 @@ use crate::{KeyRange, TableId};
 
 /// One node in four is a level higher, so this serves some sixteen million keys.
 const LEVELS: usize = 12;
+const LIMIT_FOR_APPENDS: usize = 16 << 20;
 
 /// `'static` here means "as long as the arena". No node leaves this module without a borrow or an `Arc` of its memtable.
 pub struct Memtable {
     /// Stands before every key.
     head: Node<'static>,
     height: AtomicUsize,
-    filter: Filter,
+    buckets: Buckets,
+    /// The [`order_bit`]s of the tables whose every key is in the skip list.
+    ordered_tables: AtomicU64,
     bytes: AtomicUsize,
     keys: AtomicUsize,
+    scattered_keys: AtomicUsize,
     state: Mutex<WriterState>,
     /// Counts up by one from each of a store's memtables to the next.
     pub generation: u64,
-    /// The size that it is meant to grow to.
-    pub limit: usize,
+    /// The size that its hash table was made for.
+    limit: usize,
 }
 
 #[inline]
@@ -45,32 +50,42 @@ fn is_before(node: Node<'_>, table: TableId, key: &[u8]) -> bool {
     node.table().cmp(&table).then_with(|| compare_keys(node.key(), key)).is_lt()
 }
 
-#[inline]
-fn is_at(node: Node<'_>, table: TableId, key: &[u8]) -> bool {
-    node.table() == table && compare_keys(node.key(), key).is_eq()
+fn order_bit(table: TableId) -> u64 {
+    1 << (table.0 % 64)
 }
 
 impl Memtable {
     pub fn for_transaction() -> Self {
-        Self::new(0, 128 << 10)
+        Self::new(0, 64 << 10)
     }
 
     pub fn new(generation: u64, limit: usize) -> Self {
         let mut arena = Arena::default();
         // SAFETY: the arena is dropped with the memtable.
         let head = unsafe { Node::new(&mut arena, TableId::TOTALS, &[], LEVELS) };
-        let state = WriterState::new(arena, head);
-        let (bytes, keys) = Default::default();
-        Self {
-            head,
-            height: AtomicUsize::new(1),
-            filter: Filter::for_memtable_of(limit),
-            bytes,
-            keys,
-            state: Mutex::new(state),
-            generation,
-            limit,
-        }
+        let (ordered_tables, bytes, keys, scattered_keys) = Default::default();
+        let (height, state) = (AtomicUsize::new(1), Mutex::new(WriterState::new(arena)));
+        let buckets = Buckets::for_memtable_of(limit);
+        Self { head, height, buckets, ordered_tables, bytes, keys, scattered_keys, state, generation, limit }
+    }
+
+    /// The size at which to checkpoint it.
+    ///
+    /// Appends are cheapest in a small memtable, whose memory is soon reused. Scattered writes need a large one, to
+    /// spread the cost of rewriting leaves over more of them.
+    pub fn limit(&self) -> usize {
+        if self.is_mostly_appends() { self.limit.min(LIMIT_FOR_APPENDS) } else { self.limit }
+    }
+
+    /// The memtable to follow this one, sized on the guess that the writes stay of the same kind.
+    pub fn successor(&self, largest: usize) -> Self {
+        let is_bulk_load = self.is_mostly_appends() && self.bytes() >= LIMIT_FOR_APPENDS;
+        Self::new(self.generation + 1, if is_bulk_load { largest.min(LIMIT_FOR_APPENDS) } else { largest })
+    }
+
+    /// Whether nearly every new key came right after the one before it in its table.
+    fn is_mostly_appends(&self) -> bool {
+        self.scattered_keys.load(Ordering::Relaxed) <= self.keys() / 8
     }
 
     pub fn bytes(&self) -> usize {
@@ -98,6 +113,7 @@ impl Memtable {
     /// About how many keys of a range have been written. A large range is counted at a higher level, as a sample.
     pub fn estimate(&self, table: TableId, range: &KeyRange) -> u64 {
         const SAMPLE: usize = 48;
+        self.put_in_order(table);
         let mut before = [self.head; LEVELS];
         self.search(|node| is_before(node, table, &range.start), |level, node| before[level] = node);
         let count_at = |level: usize| {
@@ -111,11 +127,15 @@ impl Memtable {
 
     #[inline]
     fn find(&self, table: TableId, key: &[u8], hash: KeyHash) -> Option<Node<'_>> {
-        if self.keys() == 0 || !self.filter.may_hold(hash) {
-            return None;
+        if self.keys() == 0 { None } else { self.buckets.find(table, key, hash) }
+    }
+
+    /// Must come before any walk of a table. The first call takes the writer's lock, and later ones do not.
+    #[inline]
+    fn put_in_order(&self, table: TableId) {
+        if self.ordered_tables.load(Ordering::Acquire) & order_bit(table) == 0 {
+            self.writer().keep_in_order(table);
         }
-        let (_, found) = self.search(|node| is_before(node, table, key), |_, _| {});
-        found.filter(|node| is_at(*node, table, key))
     }
 
     /// The last node that `is_before` holds for, or the head, and the node that followed it.

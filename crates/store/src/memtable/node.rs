@@ -20,6 +20,7 @@ pub struct NodeHeader {
     table: TableId,
     newest: AtomicPtr<VersionHeader>,
     previous: AtomicPtr<NodeHeader>,
+    next_in_chain: AtomicPtr<NodeHeader>,
     key_size: u32,
     height: u32,
 }
@@ -36,6 +37,16 @@ pub struct VersionHeader {
 /// A key, with its place in the list and its versions.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Node<'a>(NonNull<NodeHeader>, PhantomData<&'a NodeHeader>);
+
+/// The start of a hash chain. All zeros is an empty one.
+pub struct Link<'a>(AtomicPtr<NodeHeader>, PhantomData<Node<'a>>);
+
+impl<'a> Link<'a> {
+    #[inline]
+    pub fn get(&self) -> Option<Node<'a>> {
+        Node::load(&self.0)
+    }
+}
 
 /// What a key held from one position on.
 #[derive(Clone, Copy)]
@@ -61,10 +72,10 @@ impl<'a> Node<'a> {
         let key_size = key.len().try_into().expect("a transaction refuses longer keys");
         let links_size = height * size_of::<AtomicPtr<NodeHeader>>();
         let header = arena.allocate(size_of::<NodeHeader>() + links_size + key.len()).cast::<NodeHeader>();
-        let (newest, previous) = Default::default();
+        let (newest, previous, next_in_chain) = Default::default();
         // SAFETY: the piece is aligned and has room for the header, the links and the key. Zeroed links are null.
         unsafe {
-            header.write(NodeHeader { table, newest, previous, key_size, height: height as u32 });
+            header.write(NodeHeader { table, newest, previous, next_in_chain, key_size, height: height as u32 });
             let links = header.add(1).cast::<u8>();
             links.write_bytes(0, links_size);
             ptr::copy_nonoverlapping(key.as_ptr(), links.add(links_size).as_ptr(), key.len());
@@ -109,10 +120,26 @@ impl<'a> Node<'a> {
         Self::load(&self.links()[level])
     }
 
-    /// Starts to load the next node at a level.
     #[inline]
-    pub fn prefetch_next(self, level: usize) {
-        prefetch(self.links()[level].load(Ordering::Relaxed), 128);
+    pub fn height(self) -> usize {
+        self.header().height as usize
+    }
+
+    #[inline]
+    pub fn next_in_chain(self) -> Option<Self> {
+        Self::load(&self.header().next_in_chain)
+    }
+
+    /// Makes `self` the first of a hash chain. Only one thread at a time may do so.
+    #[inline]
+    pub fn push_onto_chain(self, first: &Link<'a>) {
+        self.header().next_in_chain.store(first.0.load(Ordering::Relaxed), Ordering::Relaxed);
+        first.0.store(self.0.as_ptr(), Ordering::Release);
+    }
+
+    #[inline]
+    pub fn prefetch(self) {
+        prefetch(self.0.as_ptr(), 128);
     }
 
     /// Starts to load the nodes that a walk from this one will come to. The higher links see further than the lowest.

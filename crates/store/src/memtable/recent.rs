@@ -36,6 +36,7 @@ impl Recent {
     ) -> Self {
         let mut recent = Self { table, direction, layers: SmallVec::new(), current: 0 };
         for (memtable, position) in memtables.filter(|(memtable, _)| memtable.keys() > 0) {
+            memtable.put_in_order(table);
             let nearest = match (direction, &range.end) {
                 (Direction::Forward, _) => memtable.search(|node| is_before(node, table, &range.start), |_, _| {}).1,
                 (Direction::Backward, Some(end)) => {

@@ -1,4 +1,7 @@
-//! Adds to a memtable. Appends take no search, and the searches of a batch wait for memory side by side.
+//! Adds to a memtable.
+//!
+//! Finding a random key's place in a skip list takes a dozen cache misses, and sorting many keys at once takes none. So
+//! until something scans a table, only its appends are linked into the list. Its other keys wait in a *backlog*.
 
 use std::sync::atomic::Ordering;
 
@@ -7,35 +10,37 @@ use smallvec::SmallVec;
 
 use super::arena::Arena;
 use super::node::Node;
-use super::{KeyHash, LEVELS, Memtable, is_at, is_before};
+use super::{KeyHash, LEVELS, Memtable, is_before, order_bit};
 use crate::TableId;
-
-const FINGERS: usize = 8;
+use crate::range::{compare_keys, head};
 
 /// About as many cache misses as a core can have outstanding.
-const SEARCHES_AT_ONCE: usize = 12;
-
-/// For each level, a node before some key. It was the last such when it was found, but others may have come since.
-type Finger = [Node<'static>; LEVELS];
+const LOOKAHEAD: usize = 16;
 
 /// A key and its value, or no value for a tombstone.
 type Entry<'a> = (&'a [u8], Option<&'a [u8]>);
 
 pub struct WriterState {
     arena: Arena,
-    /// Where each table was last written.
-    fingers: [Finger; FINGERS],
+    tables: foldhash::HashMap<TableId, TableState>,
     random: fastrand::Rng,
 }
 
-impl WriterState {
-    pub fn new(arena: Arena, head: Node<'static>) -> Self {
-        Self { arena, fingers: [[head; LEVELS]; FINGERS], random: fastrand::Rng::with_seed(0) }
-    }
+/// A node with the first sixteen bytes of its key, so that sorting seldom has to visit it.
+type Waiting = ([u64; 2], Node<'static>);
 
-    #[inline]
-    fn finger(&mut self, table: TableId) -> &mut Finger {
-        &mut self.fingers[table.0 as usize % FINGERS]
+struct TableState {
+    finger: Finger,
+
+    backlog: Vec<Waiting>,
+}
+
+/// For each level, a node at or before the table's last linked one. Others may have come between since.
+struct Finger([Node<'static>; LEVELS]);
+
+impl WriterState {
+    pub fn new(arena: Arena) -> Self {
+        Self { arena, tables: Default::default(), random: fastrand::Rng::with_seed(0) }
     }
 }
 
@@ -45,114 +50,108 @@ pub struct Writer<'a> {
     state: MutexGuard<'a, WriterState>,
 }
 
-/// A search that can be taken one step at a time.
-struct Search<'a> {
-    entry: Entry<'a>,
-    finger: Finger,
-    at: Node<'static>,
-    /// The nearest node known not to be before the key.
-    after: Option<Node<'static>>,
-    levels_left: usize,
-}
-
 impl<'a> Writer<'a> {
     pub fn new(memtable: &'a Memtable) -> Self {
         Self { memtable, state: memtable.state.lock() }
     }
 
-    #[inline]
-    pub fn put(&mut self, table: TableId, key: &[u8], position: u64, value: Option<&[u8]>) {
-        if !self.finger_fits(table, key) {
-            let finger = self.state.finger(table);
-            self.memtable.search(|node| is_before(node, table, key), |level, node| finger[level] = node);
-        }
-        self.put_after_finger(table, (key, value), position);
-    }
-
     /// Of two entries with one key, the later wins.
-    pub fn put_all<'e>(&mut self, table: TableId, entries: impl Iterator<Item = Entry<'e>>, position: u64) {
-        let (head, mut entries) = (self.memtable.head, entries.fuse());
-        while let Some(first) = entries.next() {
-            if self.finger_fits(table, first.0) {
-                self.put_after_finger(table, first, position);
-                continue;
+    pub fn put<'e>(&mut self, table: TableId, entries: impl Iterator<Item = Entry<'e>>, position: u64) {
+        let (memtable, WriterState { arena, tables, random }) = (self.memtable, &mut *self.state);
+        let TableState { finger, backlog } = tables
+            .entry(table)
+            .or_insert_with(|| TableState { finger: Finger([memtable.head; LEVELS]), backlog: Vec::new() });
+        let keeps_order = memtable.ordered_tables.load(Ordering::Relaxed) & order_bit(table) != 0;
+        let (mut keys, mut scattered) = (0, 0);
+
+        let mut hashed = entries.fuse().map(|entry| (entry, KeyHash::new(table, entry.0)));
+        let mut group = SmallVec::<[(Entry<'_>, KeyHash); LOOKAHEAD]>::new();
+        loop {
+            group.extend(hashed.by_ref().take(LOOKAHEAD).inspect(|&(_, hash)| memtable.buckets.prefetch(hash)));
+            if group.is_empty() {
+                break;
             }
-            let levels_left = self.memtable.height.load(Ordering::Relaxed);
-            let group = std::iter::once(first).chain(&mut entries).take(SEARCHES_AT_ONCE);
-            let mut searches: SmallVec<[Search<'_>; SEARCHES_AT_ONCE]> = group
-                .map(|entry| Search { entry, finger: [head; LEVELS], at: head, after: None, levels_left })
-                .collect();
-            while searches.iter_mut().fold(false, |any, search| search.step(table) | any) {}
-            for search in &searches {
-                *self.state.finger(table) = search.finger;
-                self.put_after_finger(table, search.entry, position);
+            for ((key, value), hash) in group.drain(..) {
+                if let Some(node) = memtable.buckets.find(table, key, hash) {
+                    // SAFETY: the arena is dropped with the memtable, which the node belongs to.
+                    unsafe { node.push_version(arena, position, value) };
+                    continue;
+                }
+                let height = (random.u32(..).trailing_zeros() as usize / 2 + 1).min(LEVELS);
+                // SAFETY: the arena is dropped with the memtable, and the node is linked only with others of it.
+                let node = unsafe { Node::new(arena, table, key, height) };
+                // SAFETY: as above.
+                unsafe { node.push_version(arena, position, value) };
+                memtable.buckets.add(node, hash);
+                let is_append = finger.fits(memtable, node);
+                if is_append || keeps_order {
+                    finger.link(memtable, node, is_append);
+                } else {
+                    backlog.push(([head(key), head(key.get(8..).unwrap_or_default())], node));
+                }
+                (keys, scattered) = (keys + 1, scattered + usize::from(!is_append));
             }
         }
+        for (counter, more) in [(&memtable.keys, keys), (&memtable.scattered_keys, scattered)] {
+            counter.store(counter.load(Ordering::Relaxed) + more, Ordering::Relaxed);
+        }
+        let backlog_bytes = memtable.scattered_keys.load(Ordering::Relaxed) * size_of::<Waiting>();
+        memtable.bytes.store(arena.bytes() + backlog_bytes, Ordering::Relaxed);
     }
 
-    /// Whether the key belongs right after the table's last write.
+    /// Links the backlog of every table that has this one's bit, and from now on each of their keys as it comes.
+    pub fn keep_in_order(&mut self, table: TableId) {
+        let (memtable, bit) = (self.memtable, order_bit(table));
+        for (_, state) in self.state.tables.iter_mut().filter(|&(&other, _)| order_bit(other) == bit) {
+            let mut backlog = std::mem::take(&mut state.backlog);
+            backlog.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| compare_keys(a.1.key(), b.1.key())));
+            for (place, &(_, node)) in backlog.iter().enumerate() {
+                backlog.get(place + LOOKAHEAD).inspect(|(_, ahead)| ahead.prefetch());
+                let fits = state.finger.fits(memtable, node);
+                state.finger.link(memtable, node, fits);
+            }
+        }
+        memtable.ordered_tables.fetch_or(bit, Ordering::Release);
+    }
+}
+
+impl Finger {
+    fn at(memtable: &Memtable, table: TableId, key: &[u8]) -> Self {
+        let mut before = [memtable.head; LEVELS];
+        memtable.search(|node| is_before(node, table, key), |level, node| before[level] = node);
+        Self(before)
+    }
+
+    /// Whether the node belongs right after the finger.
     #[inline]
-    fn finger_fits(&mut self, table: TableId, key: &[u8]) -> bool {
-        let last = self.state.finger(table)[0];
-        (last == self.memtable.head || is_before(last, table, key))
-            && !last.next(0).is_some_and(|next| is_before(next, table, key))
+    fn fits(&mut self, memtable: &Memtable, node: Node<'_>) -> bool {
+        let (table, key) = (node.table(), node.key());
+        if self.0[0].table() != table {
+            // The table has nothing linked yet.
+            *self = Self::at(memtable, table, key);
+            return true;
+        }
+        (self.0[0] == memtable.head || is_before(self.0[0], table, key))
+            && !self.0[0].next(0).is_some_and(|next| is_before(next, table, key))
     }
 
-    fn put_after_finger(&mut self, table: TableId, (key, value): Entry<'_>, position: u64) {
-        let memtable = self.memtable;
-        let WriterState { arena, fingers, random } = &mut *self.state;
-        let finger = &mut fingers[table.0 as usize % FINGERS];
-        let catch_up = |before: &mut Node<'static>, level| {
-            while let Some(next) = before.next(level).filter(|&next| is_before(next, table, key)) {
-                *before = next;
-            }
-        };
-        catch_up(&mut finger[0], 0);
-        if let Some(node) = finger[0].next(0).filter(|&node| is_at(node, table, key)) {
-            // SAFETY: the node is in this memtable's list, and so in its arena.
-            return unsafe { node.push_version(arena, position, value) };
+    #[inline]
+    fn link(&mut self, memtable: &Memtable, node: Node<'static>, fits: bool) {
+        let (table, key) = (node.table(), node.key());
+        if !fits {
+            *self = Self::at(memtable, table, key);
         }
-
-        memtable.filter.add(KeyHash::new(table, key));
-        let height = (random.u32(..).trailing_zeros() as usize / 2 + 1).min(LEVELS);
-        // SAFETY: the arena is dropped with the memtable, and the node is linked only into its list.
-        let node = unsafe { Node::new(arena, table, key, height) };
-        // SAFETY: the node was just made in this arena.
-        unsafe { node.push_version(arena, position, value) };
-        for (level, before) in finger.iter_mut().enumerate().take(height) {
-            if level > 0 {
-                catch_up(before, level);
+        for (level, before) in self.0.iter_mut().enumerate().take(node.height()) {
+            while level > 0
+                && let Some(next) = before.next(level).filter(|&next| is_before(next, table, key))
+            {
+                *before = next;
             }
             node.link_after(*before, level);
             *before = node;
         }
-        if height > memtable.height.load(Ordering::Relaxed) {
-            memtable.height.store(height, Ordering::Relaxed);
+        if node.height() > memtable.height.load(Ordering::Relaxed) {
+            memtable.height.store(node.height(), Ordering::Relaxed);
         }
-        memtable.keys.store(memtable.keys() + 1, Ordering::Relaxed);
-    }
-}
-
-impl Search<'_> {
-    /// Looks at one node and starts to load the next, which arrives while the other searches take their turns.
-    /// Returns false once the search has ended.
-    #[inline]
-    fn step(&mut self, table: TableId) -> bool {
-        let Some(level) = self.levels_left.checked_sub(1) else { return false };
-        match self.at.next(level) {
-            Some(next) if is_before(next, table, self.entry.0) => self.at = next,
-            next => self.after = next,
-        }
-        while let Some(level) = self.levels_left.checked_sub(1).filter(|&level| self.at.next(level) == self.after) {
-            (self.finger[level], self.levels_left) = (self.at, level);
-        }
-        self.at.prefetch_next(self.levels_left.saturating_sub(1));
-        true
-    }
-}
-
-impl Drop for Writer<'_> {
-    fn drop(&mut self) {
-        self.memtable.bytes.store(self.state.arena.bytes(), Ordering::Relaxed);
     }
 }

@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 use crate::codec::{Put, Reader};
 use crate::data::BlockRef;
 use crate::prefetch::prefetch;
-use crate::range::compare_keys;
+use crate::range::{compare_keys, head};
 
 const LEAF_RESTART_SHIFT: u32 = 4;
 
@@ -62,14 +62,6 @@ fn restart_shift(level: u8) -> u32 {
 
 fn is_restart(level: u8, index: usize) -> bool {
     index.trailing_zeros() >= restart_shift(level)
-}
-
-/// The first eight bytes, padded with zeros, as a number that orders as they do.
-#[inline]
-fn head(bytes: &[u8]) -> u64 {
-    let padded =
-        || bytes.iter().zip((0..8).rev()).fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place));
-    bytes.first_chunk().map_or_else(padded, |word| u64::from_be_bytes(*word))
 }
 
 #[inline]

@@ -1,0 +1,79 @@
+//! Finds a memtable's node by its key: a hash table whose every bucket is a one-word Bloom filter and a chain.
+//!
+//! The filter answers most misses from the bucket's own cache line.
+
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::node::{Link, Node};
+use crate::TableId;
+use crate::prefetch::prefetch;
+use crate::range::compare_keys;
+
+/// With entries of 100 bytes, a full memtable has five to a bucket and one miss in a hundred walks a chain.
+const MEMTABLE_BYTES_PER_BUCKET: usize = 512;
+
+/// A hash of a table and a key, made once for every memtable and for the claims.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct KeyHash(pub u64);
+
+impl KeyHash {
+    #[inline]
+    pub fn new(table: TableId, key: &[u8]) -> Self {
+        // A random seed keeps clients from choosing keys that collide.
+        static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
+        Self(HASHER.hash_one((table.0, key)))
+    }
+
+    #[inline]
+    fn filter_bits(self) -> u64 {
+        (0..4).fold(0, |bits, index| bits | 1 << (self.0 >> (40 + 6 * index) & 63))
+    }
+}
+
+#[repr(align(16))]
+struct Bucket {
+    /// Relaxed order is enough, as a reader learns of a write through its position.
+    filter: AtomicU64,
+    first: Link<'static>,
+}
+
+/// The length is a power of two.
+pub struct Buckets(Box<[Bucket]>);
+
+impl Buckets {
+    pub fn for_memtable_of(bytes: usize) -> Self {
+        let buckets = Box::new_zeroed_slice((bytes / MEMTABLE_BYTES_PER_BUCKET).next_power_of_two());
+        // SAFETY: zeros are an empty filter and a null link. Zeroed pages take no memory until they are written.
+        Self(unsafe { buckets.assume_init() })
+    }
+
+    #[inline]
+    fn bucket(&self, hash: KeyHash) -> &Bucket {
+        &self.0[hash.0 as usize & (self.0.len() - 1)]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, hash: KeyHash) {
+        prefetch(self.bucket(hash), 1);
+    }
+
+    /// Only one thread at a time may add.
+    #[inline]
+    pub fn add(&self, node: Node<'static>, hash: KeyHash) {
+        let Bucket { filter, first } = self.bucket(hash);
+        node.push_onto_chain(first);
+        filter.store(filter.load(Ordering::Relaxed) | hash.filter_bits(), Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn find(&self, table: TableId, key: &[u8], hash: KeyHash) -> Option<Node<'static>> {
+        let Bucket { filter, first } = self.bucket(hash);
+        if filter.load(Ordering::Relaxed) & hash.filter_bits() != hash.filter_bits() {
+            return None;
+        }
+        std::iter::successors(first.get(), |node| node.next_in_chain())
+            .find(|node| node.table() == table && compare_keys(node.key(), key).is_eq())
+    }
+}
