@@ -23,8 +23,8 @@ const WIDTH_BITS: u32 = 3;
 /// A record id in bytes that order as ids do: a width, and then the id × 8 + width - 1 in that many bytes.
 /// With the width at both ends, it can be split off either end of a longer string.
 pub struct RecordKey {
-    bytes: [u8; 9],
-    start: usize,
+    bytes: [u8; 16],
+    size: usize,
 }
 
 impl RecordKey {
@@ -32,10 +32,8 @@ impl RecordKey {
     pub fn new(id: RecordId) -> Self {
         let shifted = id.0 << WIDTH_BITS;
         let width = 8 - (shifted | 1).leading_zeros() as usize / 8;
-        let mut bytes = [0; 9];
-        bytes[1..].copy_from_slice(&(shifted | (width as u64 - 1)).to_be_bytes());
-        bytes[8 - width] = width as u8;
-        Self { bytes, start: 8 - width }
+        let digits = u128::from(shifted | (width as u64 - 1)) << (8 * (15 - width));
+        Self { bytes: ((width as u128) << 120 | digits).to_be_bytes(), size: width + 1 }
     }
 
     /// The id that `bytes` starts with, and the bytes after it.
@@ -60,7 +58,7 @@ impl Deref for RecordKey {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.bytes[self.start..]
+        &self.bytes[..self.size]
     }
 }
 

@@ -73,8 +73,12 @@ impl Snapshot {
     }
 
     pub fn get(&self, table: TableId, key: &[u8]) -> Result<Option<Bytes<'_>>> {
+        self.get_hashed(table, key, KeyHash::new(table, key))
+    }
+
+    #[inline]
+    pub(crate) fn get_hashed(&self, table: TableId, key: &[u8], hash: KeyHash) -> Result<Option<Bytes<'_>>> {
         self.version.epoch.check()?;
-        let hash = KeyHash::new(table, key);
         let own = self.own.as_ref().and_then(|own| own.memtable.get(table, key, hash, own.step));
         let Some(tree) = self.tree(table) else { return Ok(own.flatten().map(|bytes| Bytes(Place::Memtable(bytes)))) };
         Ok(match own.or_else(|| self.version.recent(table, key, hash, self.position)) {

@@ -65,14 +65,16 @@ impl<'a> Transaction<'a> {
 
     /// Fails with `Conflict` if another transaction holds the key, or has written it since this one began.
     pub fn claim(&mut self, table: TableId, key: &[u8]) -> Result<()> {
-        self.take_claim(table, key).map(drop)
+        self.take_claim(table, key, KeyHash::new(table, key)).map(drop)
     }
 
     /// Claims a key and reads it, in a table where this transaction claims every key that it inserts.
     #[inline]
     pub fn claim_and_get(&mut self, table: TableId, key: &[u8]) -> Result<Option<Bytes<'_>>> {
+        let hash = KeyHash::new(table, key);
+        self.snapshot.version.memtables.iter().for_each(|memtable| memtable.prefetch(hash));
         // A key that was not claimed before cannot be among the transaction's own inserts.
-        if self.take_claim(table, key)? && self.snapshot.get(table, key)?.is_none() {
+        if self.take_claim(table, key, hash)? && self.snapshot.get_hashed(table, key, hash)?.is_none() {
             return Ok(None);
         }
         self.snapshot().get(table, key)
@@ -80,8 +82,8 @@ impl<'a> Transaction<'a> {
 
     /// Returns whether the claim is new.
     #[inline]
-    fn take_claim(&mut self, table: TableId, key: &[u8]) -> Result<bool> {
-        let is_new = self.claims.take(KeyHash::new(table, key))?;
+    fn take_claim(&mut self, table: TableId, key: &[u8], hash: KeyHash) -> Result<bool> {
+        let is_new = self.claims.take(hash)?;
         let Snapshot { version, position, .. } = &self.snapshot;
         self.engine.check_unchanged(version.active(), *position, table, key).map(|()| is_new)
     }

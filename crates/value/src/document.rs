@@ -222,21 +222,38 @@ pub(crate) fn length_prefix(bytes: &[u8]) -> Option<usize> {
     Some(u32::from_le_bytes(*bytes.first_chunk()?) as usize)
 }
 
+/// How long a value of some kind is: a fixed number of bytes, and perhaps as many more as its first four say.
+const fn size_rule(kind: Kind) -> (u8, bool) {
+    match kind {
+        Kind::Undefined | Kind::Null | Kind::MinKey | Kind::MaxKey => (0, false),
+        Kind::Bool => (1, false),
+        Kind::Int32 => (4, false),
+        Kind::Double | Kind::Date | Kind::Timestamp | Kind::Int64 => (8, false),
+        Kind::ObjectId => (12, false),
+        Kind::Decimal => (16, false),
+        Kind::Document | Kind::Array | Kind::JavaScriptWithScope | Kind::Regex => (0, true),
+        Kind::String | Kind::Symbol | Kind::JavaScript => (4, true),
+        Kind::Binary => (5, true),
+        Kind::DbPointer => (16, true),
+    }
+}
+
+/// A table, since a jump on each field's kind costs a walk more than all its other work.
 #[inline(always)]
 fn payload_size(kind: Kind, bytes: &[u8]) -> Option<usize> {
-    Some(match kind {
-        Kind::Undefined | Kind::Null | Kind::MinKey | Kind::MaxKey => 0,
-        Kind::Bool => 1,
-        Kind::Int32 => 4,
-        Kind::Double | Kind::Date | Kind::Timestamp | Kind::Int64 => 8,
-        Kind::ObjectId => 12,
-        Kind::Decimal => 16,
-        Kind::Document | Kind::Array | Kind::JavaScriptWithScope => length_prefix(bytes)?,
-        Kind::String | Kind::Symbol | Kind::JavaScript => length_prefix(bytes)? + 4,
-        Kind::Binary => length_prefix(bytes)? + 5,
-        Kind::DbPointer => length_prefix(bytes)? + 16,
-        Kind::Regex => regex_size(bytes)?,
-    })
+    static RULES: [(u8, bool); 256] = {
+        let (mut rules, mut place) = ([(0, false); 256], 0);
+        while place < Kind::ALL.len() {
+            rules[Kind::ALL[place] as usize] = size_rule(Kind::ALL[place]);
+            place += 1;
+        }
+        rules
+    };
+    match RULES[kind as usize] {
+        (fixed, false) => Some(fixed.into()),
+        _ if kind == Kind::Regex => regex_size(bytes),
+        (fixed, true) => Some(length_prefix(bytes)? + usize::from(fixed)),
+    }
 }
 
 #[cold]

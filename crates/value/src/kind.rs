@@ -14,12 +14,14 @@ macro_rules! kinds {
         impl Kind {
             pub const ALL: &[Kind] = &[$(Kind::$kind,)*];
 
-            #[inline]
+            #[inline(always)]
             pub fn from_tag(tag: u8) -> Option<Kind> {
-                match tag {
-                    $($tag => Some(Kind::$kind),)*
-                    _ => None,
-                }
+                static BY_TAG: [Option<Kind>; 256] = {
+                    let mut kinds = [None; 256];
+                    $(kinds[$tag] = Some(Kind::$kind);)*
+                    kinds
+                };
+                BY_TAG[usize::from(tag)]
             }
 
             /// The name that `$type` and error messages use.

@@ -73,7 +73,7 @@ impl Db {
             interrupt.tick()?;
             let inserted = self.storable(document, !insert.keep_empty_timestamps).and_then(|document| {
                 check_limits(&document, "document to insert")?;
-                writer.insert(&document)
+                writer.insert(&document, insert.documents.len() - place)
             });
             match inserted {
                 Ok(()) => outcome.count += 1,

@@ -144,7 +144,7 @@ impl Statement<'_> {
                     let seeded = self.change.upsert(matcher.filter()?)?;
                     let new = db.storable(&seeded, self.fill_timestamps)?;
                     check_limits(&new, "document to upsert")?;
-                    writer.insert(&new)?;
+                    writer.insert(&new, 1)?;
                     let upserted_id = new.first().map(|id| ValueBuf::new(id.value()));
                     (Updated { matched: 0, modified: 0, upserted_id }, returned(None, &new)?)
                 }

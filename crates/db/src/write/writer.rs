@@ -3,6 +3,7 @@
 //! Invariant: a document is checked in full before any of it is written. So when one fails, the transaction is as it
 //! was, and those before it can still be committed.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -18,9 +19,13 @@ use crate::error::{Coded, CodedIn};
 use crate::layout::{IndexTable, RecordKey};
 use crate::read::View;
 
+const MOST_IDS_AT_ONCE: usize = 128;
+
 pub struct Writer<'a> {
     transaction: Transaction<'a>,
     collection: Arc<Collection>,
+    /// Record ids set aside for inserts. Those not used are skipped for ever.
+    fresh_ids: Range<u64>,
     written: SmallVec<[RecordId; 4]>,
     /// One for each index.
     changes: Vec<KeyChange>,
@@ -39,7 +44,7 @@ impl<'a> Writer<'a> {
     /// `collection` must be from the transaction's snapshot.
     pub fn new(transaction: Transaction<'a>, collection: Arc<Collection>) -> Self {
         let (written, changes, new_arrays, buffer) = Default::default();
-        Self { transaction, collection, written, changes, new_arrays, buffer }
+        Self { transaction, collection, fresh_ids: 0..0, written, changes, new_arrays, buffer }
     }
 
     /// The collection, with the writes so far.
@@ -53,12 +58,19 @@ impl<'a> Writer<'a> {
         self.transaction.size() >= TRANSACTION_SIZE
     }
 
+    /// `expected` is how many inserts the caller has in hand, this one included.
     #[inline]
-    pub fn insert(&mut self, document: &Doc) -> Result<()> {
-        let id = RecordId(self.collection.activity.last_record.fetch_add(1, Ordering::Relaxed) + 1);
+    pub fn insert(&mut self, document: &Doc, expected: usize) -> Result<()> {
+        if self.fresh_ids.is_empty() {
+            let count = expected.clamp(1, MOST_IDS_AT_ONCE) as u64;
+            let last = self.collection.activity.last_record.fetch_add(count, Ordering::Relaxed) + count;
+            self.fresh_ids = last + 1 - count..last + 1;
+            self.transaction.raise_watermark(self.collection.records, last);
+        }
+        let id = RecordId(self.fresh_ids.start);
         self.write_indexes(id, None, Some(document))?;
         self.transaction.insert(self.collection.records, &RecordKey::new(id), document.as_bytes());
-        self.transaction.raise_watermark(self.collection.records, id.0);
+        self.fresh_ids.start += 1;
         Ok(())
     }
 

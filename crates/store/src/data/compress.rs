@@ -8,6 +8,8 @@ use crate::codec::{Put, Reader};
 
 /// Higher levels cost a load far more than they save on blocks this small.
 const ZSTD_LEVEL: i32 = 1;
+/// One more than the level's own, which gives up about 2% of size for 10% of time.
+const ZSTD_SHORTEST_MATCH: u32 = 7;
 
 /// Guards the allocation for a block whose stated size is nonsense.
 const LARGEST_INFLATED_BLOCK: usize = 1 << 30;
@@ -27,8 +29,14 @@ pub enum Compressor {
 thread_local! {
     // A zstd context costs more to set up than a block costs to process.
     static ZSTD_COMPRESSOR: RefCell<Option<zstd::bulk::Compressor<'static>>> =
-        RefCell::new(zstd::bulk::Compressor::new(ZSTD_LEVEL).ok());
+        RefCell::new(zstd_compressor().ok());
     static ZSTD_DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+}
+
+fn zstd_compressor() -> std::io::Result<zstd::bulk::Compressor<'static>> {
+    let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+    compressor.set_parameter(zstd::zstd_safe::CParameter::MinMatch(ZSTD_SHORTEST_MATCH))?;
+    Ok(compressor)
 }
 
 impl Compressor {

@@ -5,9 +5,13 @@ use std::ptr::NonNull;
 
 use parking_lot::Mutex;
 
+use crate::prefetch::prefetch;
+
 const WORD: usize = size_of::<u64>();
 const FIRST_CHUNK: usize = 1024;
 const LARGEST_CHUNK: usize = 512 * 1024;
+/// A spare chunk is long out of the CPU's cache, so its lines are asked for this far ahead.
+const PREFETCH_DISTANCE: usize = 1024;
 const MOST_SPARE_CHUNKS: usize = 40;
 
 /// Chunks of the largest size, passed from a memtable that ends to the next. They are allocated by whichever thread
@@ -37,6 +41,7 @@ impl Arena {
                 // SAFETY: the guard keeps the offset within the chunk.
                 let piece = unsafe { chunk.cast::<u64>().add(*taken) };
                 *taken += words;
+                prefetch(piece.as_ptr().wrapping_byte_add(PREFETCH_DISTANCE), size.min(PREFETCH_DISTANCE));
                 piece.cast()
             }
             _ => self.allocate_in_new_chunk(words),

@@ -106,6 +106,12 @@ impl Memtable {
         self.find(table, key, hash)?.version_at(position).map(Version::value)
     }
 
+    /// Starts to load what a `get` will need.
+    #[inline]
+    pub fn prefetch(&self, hash: KeyHash) {
+        self.buckets.prefetch(hash);
+    }
+
     pub fn last_written(&self, table: TableId, key: &[u8], hash: KeyHash) -> Option<u64> {
         self.find(table, key, hash)?.version_at(u64::MAX).map(Version::position)
     }

@@ -145,7 +145,7 @@ impl<'a> Node<'a> {
     /// Starts to load the nodes that a walk from this one will come to. The higher links see further than the lowest.
     #[inline]
     pub fn prefetch_ahead(self) {
-        self.links().iter().for_each(|link| prefetch(link.load(Ordering::Relaxed), 128));
+        self.links().iter().for_each(|link| prefetch(link.load(Ordering::Relaxed), 256));
     }
 
     /// It may skip a node that is being inserted, which no snapshot can see yet.

@@ -64,10 +64,14 @@ impl<'a> Writer<'a> {
         let keeps_order = memtable.ordered_tables.load(Ordering::Relaxed) & order_bit(table) != 0;
         let (mut keys, mut scattered) = (0, 0);
 
-        let mut hashed = entries.fuse().map(|entry| (entry, KeyHash::new(table, entry.0)));
+        let mut entries = entries.fuse();
         let mut group = SmallVec::<[(Entry<'_>, KeyHash); LOOKAHEAD]>::new();
         loop {
-            group.extend(hashed.by_ref().take(LOOKAHEAD).inspect(|&(_, hash)| memtable.buckets.prefetch(hash)));
+            for entry in entries.by_ref().take(LOOKAHEAD) {
+                let hash = KeyHash::new(table, entry.0);
+                memtable.prefetch(hash);
+                group.push((entry, hash));
+            }
             if group.is_empty() {
                 break;
             }
