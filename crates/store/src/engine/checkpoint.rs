@@ -130,7 +130,8 @@ impl Engine {
         let mut trees = Trees::clone(&frozen.trees);
         let mut in_order: Vec<&mut Arc<Tree>> = trees.values_mut().collect();
         in_order.sort_unstable_by_key(|tree| tree.table);
-        let mut merge = Merge { writer: &mut writer, pager, geometry, replaced: &mut replaced, progress };
+        let is_bulk_load = frozen.frozen().iter().any(|memtable| memtable.is_bulk_load());
+        let mut merge = Merge { writer: &mut writer, pager, geometry, is_bulk_load, replaced: &mut replaced, progress };
         for tree in in_order {
             let memtables = frozen.frozen().iter().map(|memtable| (memtable, frozen.since.0));
             let changes = Recent::new(memtables, tree.table, &KeyRange::default(), Direction::Forward);

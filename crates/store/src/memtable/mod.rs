@@ -79,8 +79,11 @@ impl Memtable {
 
     /// The memtable to follow this one, sized on the guess that the writes stay of the same kind.
     pub fn successor(&self, largest: usize) -> Self {
-        let is_bulk_load = self.is_mostly_appends() && self.bytes() >= LIMIT_FOR_APPENDS;
-        Self::new(self.generation + 1, if is_bulk_load { largest.min(LIMIT_FOR_APPENDS) } else { largest })
+        Self::new(self.generation + 1, if self.is_bulk_load() { largest.min(LIMIT_FOR_APPENDS) } else { largest })
+    }
+
+    pub fn is_bulk_load(&self) -> bool {
+        self.is_mostly_appends() && self.bytes() >= LIMIT_FOR_APPENDS
     }
 
     /// Whether nearly every new key came right after the one before it in its table.

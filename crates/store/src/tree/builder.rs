@@ -15,6 +15,7 @@ use crate::{Compressor, Error, Geometry, Result, TableKind};
 const LARGE_ENTRY_FACTOR: usize = 4;
 /// However long the keys, an inner page that is not the last has this many children, so that the tree stays shallow.
 const FEWEST_CHILDREN: usize = 4;
+const FEW_ENTRIES: usize = 32;
 /// About what an entry's three lengths take.
 const ENTRY_OVERHEAD: usize = 3;
 
@@ -26,6 +27,7 @@ pub struct Builder<'a, 'w> {
     /// Entries waiting for a page, leaves first.
     levels: Vec<Pending>,
     next_leaf_start: LeafStart,
+    pub is_bulk_load: bool,
     pub written_bytes: u64,
 }
 
@@ -100,7 +102,16 @@ impl Pending {
 impl<'a, 'w> Builder<'a, 'w> {
     pub fn new(writer: &'a mut BlockWriter<'w>, pager: &'a Pager, kind: TableKind, geometry: Geometry) -> Self {
         let levels = vec![Pending::default()];
-        Self { writer, pager, kind, geometry, levels, next_leaf_start: LeafStart::Unknown, written_bytes: 0 }
+        Self {
+            writer,
+            pager,
+            kind,
+            geometry,
+            levels,
+            next_leaf_start: LeafStart::Unknown,
+            is_bulk_load: false,
+            written_bytes: 0,
+        }
     }
 
     fn target(&self, level: usize) -> usize {
@@ -198,7 +209,11 @@ impl<'a, 'w> Builder<'a, 'w> {
         let twinned = level > 0 || self.kind == TableKind::Catalog;
         let block = self.writer.write(page.body(), compressor, twinned, entries)?;
         self.written_bytes += block.stored_bytes();
-        self.pager.remember(block, Arc::new(page));
+        // New pages are likely to be read, unless they are a bulk load's. Even then, leaves of large entries are kept:
+        // a scan spends next to nothing on them but the decompression.
+        if !(self.is_bulk_load && level == 0 && self.kind.compressor().is_some() && count > FEW_ENTRIES) {
+            self.pager.remember(block, Arc::new(page));
+        }
         self.add_child(Node { block, level: level as u8 }, &start)
     }
 }

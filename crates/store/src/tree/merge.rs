@@ -17,6 +17,7 @@ pub struct Merge<'a, 'w> {
     pub writer: &'a mut BlockWriter<'w>,
     pub pager: &'a Pager,
     pub geometry: Geometry,
+    pub is_bulk_load: bool,
     /// Collects the blocks that the new trees no longer use.
     pub replaced: &'a mut Vec<BlockRef>,
     /// Counts the changes merged.
@@ -25,7 +26,8 @@ pub struct Merge<'a, 'w> {
 
 impl Merge<'_, '_> {
     pub fn run(&mut self, old: &Tree, changes: Recent) -> Result<Tree> {
-        let builder = Builder::new(self.writer, self.pager, old.kind, self.geometry);
+        let mut builder = Builder::new(self.writer, self.pager, old.kind, self.geometry);
+        builder.is_bulk_load = self.is_bulk_load;
         let (pager, progress) = (self.pager, self.progress);
         let mut walk = Walk { tree: old.clone(), changes, builder, pager, replaced: self.replaced, progress };
         match old.root {
