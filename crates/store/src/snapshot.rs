@@ -1,4 +1,4 @@
-//! Every table as it was at one position. Reading takes no lock that a writer or a checkpoint holds for long.
+//! Every table as it was at one position.
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;

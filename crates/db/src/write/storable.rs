@@ -17,6 +17,13 @@ impl Db {
     /// set to now if `fill_timestamps`.
     #[inline]
     pub(super) fn storable<'a>(&self, document: &'a Doc, fill_timestamps: bool) -> Result<Cow<'a, Doc>> {
+        // One vector search usually shows that the rest can hold neither a second `_id` nor a timestamp.
+        let mut fields = document.iter();
+        if let Some(id) = fields.next().filter(|first| first.is_named(b"_id"))
+            && memchr::memchr2(b'_', Kind::Timestamp as u8, fields.remainder()).is_none()
+        {
+            return check_id(id.value()).map(|()| Cow::Borrowed(document));
+        }
         let (mut id, mut is_ready) = (None, true);
         for (place, field) in document.iter().enumerate() {
             if field.is_named(b"_id") {

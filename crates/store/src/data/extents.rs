@@ -7,7 +7,7 @@ use crate::codec::{Put, Reader};
 pub type Extent = std::ops::Range<u64>;
 
 /// Blocks are never split, so about this much of each free extent goes unused.
-const SLACK: u64 = 16 * 1024;
+pub const SLACK: u64 = 16 * 1024;
 
 /// Invariant: no two extents overlap or touch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::extents::SLACK;
 use super::{Extent, Extents, PAGE};
 use crate::error::IoContext;
 use crate::fs::File;
@@ -27,6 +28,8 @@ pub struct Space {
     promised: u64,
     /// For those that a checkpoint has frozen.
     promised_frozen: u64,
+    /// Whether the disk was full at the last attempt to grow by a full step.
+    is_tight: bool,
 }
 
 fn whole_pages(extent: &Extent) -> Extent {
@@ -51,7 +54,7 @@ impl Space {
             }
             next.end
         });
-        Ok(Self { file, end, ready, holes, headroom, promised: 0, promised_frozen: 0 })
+        Ok(Self { file, end, ready, holes, headroom, promised: 0, promised_frozen: 0, is_tight: false })
     }
 
     /// Sets room aside for the next checkpoint. Only a write that frees space may dip into the headroom.
@@ -77,7 +80,7 @@ impl Space {
 
     /// Takes the first free pages at or after `from` that hold at least `least` bytes, and up to `most` of them.
     pub(super) fn take(&mut self, from: u64, least: u64, most: u64) -> Result<Extent> {
-        let (least, most) = (least.next_multiple_of(PAGE), most.max(least).next_multiple_of(PAGE));
+        let (least, most) = (least.next_multiple_of(PAGE), self.fair_share(least, most));
         let mut from = from;
         loop {
             let found = self.ready.starting_from(from).find(|extent| length(extent) >= least);
@@ -92,8 +95,13 @@ impl Space {
     /// Takes up to `most` bytes at exactly `offset`, if at least `least` are free there.
     pub(super) fn take_at(&mut self, offset: u64, least: u64, most: u64) -> Option<Extent> {
         let extent = self.ready.starting_from(offset).next()?;
-        (extent.start == offset && length(&extent) >= least)
-            .then(|| self.take_exactly(offset..extent.end.min(offset + most.max(least).next_multiple_of(PAGE))))
+        let end = extent.end.min(offset + self.fair_share(least, most));
+        (extent.start == offset && length(&extent) >= least).then(|| self.take_exactly(offset..end))
+    }
+
+    /// A checkpoint fills two runs of pages at once, and neither may take the room that the other needs.
+    fn fair_share(&self, least: u64, most: u64) -> u64 {
+        most.min(self.ready.usable() / 4).max(least).next_multiple_of(PAGE)
     }
 
     fn take_exactly(&mut self, extent: Extent) -> Extent {
@@ -124,14 +132,30 @@ impl Space {
     fn grow(&mut self, wanted: u64) -> Result<()> {
         let wanted = wanted.next_multiple_of(PAGE);
         let generous = wanted.max((self.end / 8).clamp(self.headroom / 2, LARGEST_STEP)).next_multiple_of(PAGE);
-        match self.allocate(generous) {
-            Err(Error::DiskFull) if generous > wanted => self.allocate(wanted),
-            result => result,
+        let result = self.allocate(generous);
+        self.is_tight = matches!(result, Err(Error::DiskFull));
+        if !self.is_tight {
+            return result;
         }
+        self.give_back_fragments()?;
+        // Any less could itself be a fragment, to be given back on the next call.
+        self.allocate(wanted + SLACK)
+    }
+
+    /// Scattered deletes free extents that are too small for a block. The file system can make one large one of them.
+    pub(super) fn give_back_fragments(&mut self) -> Result<()> {
+        let fragments: Vec<Extent> = self.ready.iter().filter(|extent| length(extent) <= SLACK).collect();
+        fragments.into_iter().try_for_each(|fragment| self.punch(fragment))
+    }
+
+    fn punch(&mut self, hole: Extent) -> Result<()> {
+        self.ready.remove(hole.clone());
+        self.holes.add(hole.clone());
+        self.file.deallocate(hole.start, length(&hole)).to("give back space in data.skink")
     }
 
     fn allocate(&mut self, most: u64) -> Result<()> {
-        let hole = self.holes.iter().next().unwrap_or(self.end..u64::MAX);
+        let hole = self.holes.iter().find(|hole| !self.is_tight || length(hole) > SLACK).unwrap_or(self.end..u64::MAX);
         let extent = hole.start..hole.end.min(hole.start + most);
         if let Err(error) = self.file.allocate(extent.start, length(&extent)) {
             // A failed call can keep what it did get, which is all that was left of the disk.
@@ -156,9 +180,7 @@ impl Space {
             below = extent.start;
             let hole = extent.start.max(extent.end.saturating_sub(excess))..extent.end;
             if length(&hole) >= SMALLEST_HOLE {
-                self.ready.remove(hole.clone());
-                self.holes.add(hole.clone());
-                self.file.deallocate(hole.start, length(&hole)).to("give back space in data.skink")?;
+                self.punch(hole)?;
             }
         }
         match self.holes.before(self.end) {

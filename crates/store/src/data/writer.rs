@@ -3,9 +3,9 @@
 use parking_lot::Mutex;
 
 use super::{BlockRef, Compressor, Extent, Extents, PAGE, Space};
-use crate::Result;
 use crate::error::IoContext;
 use crate::fs::File;
+use crate::{Error, Result};
 
 /// Free pages are taken this many bytes at a time, which is also about the size of each write.
 const MAIN_STEP: u64 = 256 * 1024;
@@ -94,7 +94,12 @@ impl Run {
 
     fn flush(&mut self, bytes: usize, target: &Target<'_>) -> Result<()> {
         if bytes > 0 {
-            target.file.write_at(&self.buffer[..bytes], self.room.start).to("write to data.skink")?;
+            let written = target.file.write_at(&self.buffer[..bytes], self.room.start).to("write to data.skink");
+            if matches!(written, Err(Error::DiskFull)) {
+                // After a restart, fragments that an earlier run gave back pass for allocated.
+                target.space.lock().give_back_fragments()?;
+            }
+            written?;
             self.buffer.drain(..bytes);
             self.room.start += bytes as u64;
         }

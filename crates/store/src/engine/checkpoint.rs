@@ -74,7 +74,10 @@ impl Engine {
         self.fuse.check()?;
         self.reclaim(last);
         let began = Instant::now();
-        let Some((frozen, mut superblock)) = self.freeze(last, purpose)? else { return Ok(()) };
+        let Some((frozen, mut superblock)) = self.freeze(last, purpose)? else {
+            last.finished_at = began;
+            return self.log.trim(last.superblock.log, true);
+        };
         let written = self.write_blocks(last, &frozen)?;
 
         let file = frozen.pager.file();
@@ -91,7 +94,7 @@ impl Engine {
         drop(frozen);
         self.space.lock().frozen_promises_kept();
         self.reclaim(last);
-        if let Err(error) = self.log.trim(superblock.log) {
+        if let Err(error) = self.log.trim(superblock.log, false) {
             tracing::warn!(%error, "the journal was not shortened");
         }
         Ok(())

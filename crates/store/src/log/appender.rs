@@ -13,11 +13,15 @@ use crate::{Error, Geometry, Result};
 /// The end of a segment is kept for a seal and the record that leads to the next segment.
 const TRAILER: usize = 2 * HEADER_SIZE;
 
+const MOST_REUSABLE: usize = 2;
+
 pub struct Appender {
     fs: Arc<dyn FileSystem>,
     geometry: Geometry,
     /// The first is being written, and the others are ready. Never empty.
     segments: VecDeque<Segment>,
+    /// Old segments that recovery no longer needs.
+    reusable: Vec<SegmentName>,
     offset: usize,
     last: Position,
     /// The highest `synced` of any record.
@@ -36,8 +40,19 @@ impl Appender {
         let number = SegmentName::list(&*fs)?.last().map_or(1, |last| last.number + 1);
         let salt = Salt(getrandom::u32().unwrap_or_else(|_| fastrand::u32(..)));
         let segments = VecDeque::from([Segment::create(&*fs, SegmentName { number, salt })?]);
-        let (unsynced, buffer) = Default::default();
-        Ok(Self { fs, geometry, segments, offset: 0, last, vouched: last, unsynced, bytes_since_mark: 0, buffer })
+        let (reusable, unsynced, buffer) = Default::default();
+        Ok(Self {
+            fs,
+            geometry,
+            segments,
+            reusable,
+            offset: 0,
+            last,
+            vouched: last,
+            unsynced,
+            bytes_since_mark: 0,
+            buffer,
+        })
     }
 
     pub fn mark(&mut self) -> LogStart {
@@ -60,6 +75,10 @@ impl Appender {
                 return Ok(());
             }
             if let Some(last) = self.segments.back().filter(|last| last.size > 0) {
+                if let Some(old) = self.reusable.pop() {
+                    self.segments.push_back(Segment::reuse(&*self.fs, old, last.name.next())?);
+                    continue;
+                }
                 self.segments.push_back(Segment::create(&*self.fs, last.name.next())?);
             }
             let size = self.bytes_since_mark.next_power_of_two().clamp(smallest_segment, largest_segment);
@@ -69,6 +88,14 @@ impl Appender {
                 result => result?,
             }
         }
+    }
+
+    /// Takes the segments that are worth reusing out of `old`.
+    pub fn keep_for_reuse(&mut self, old: &mut Vec<SegmentName>, is_idle: bool) {
+        let wanted =
+            if !is_idle && self.bytes_since_mark >= self.geometry.largest_segment / 4 { MOST_REUSABLE } else { 0 };
+        let salt = self.segments[0].name.salt;
+        self.reusable = old.extract_if(.., |name| name.salt == salt).take(wanted).collect();
     }
 
     pub fn restore_headroom(&mut self) -> Result<()> {
@@ -109,7 +136,7 @@ impl Appender {
 
     fn write(&mut self, kind: Kind, payload: &[u8], synced: Position) -> Result<()> {
         let Segment { name, file, .. } = &self.segments[0];
-        Record { kind, index: Position(self.last.0 + 1), synced, payload }.encode(name.salt, &mut self.buffer);
+        Record { kind, index: Position(self.last.0 + 1), synced, payload }.encode(name.record_salt(), &mut self.buffer);
         file.write_at(&self.buffer, self.offset as u64).to("write to the journal")?;
         self.offset += self.buffer.len();
         self.bytes_since_mark += self.buffer.len();

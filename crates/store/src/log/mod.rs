@@ -132,16 +132,17 @@ impl Log {
         Ok(())
     }
 
-    /// Deletes the segments that recovery from `start` would not read. With no start, the log ends.
-    pub fn trim(&self, start: Option<LogStart>) -> Result<()> {
-        if start.is_none() {
-            *self.appender.lock() = None;
-        }
-        for name in SegmentName::list(&*self.fs)? {
-            if start.is_none_or(|start| name.salt != start.salt || name.number < start.segment) {
-                self.fs.remove(&name.path()).to("delete an old journal segment")?;
-            }
-        }
+    /// Deletes the segments that recovery from `start` would not read. A busy log keeps some to reuse.
+    /// With no start, the log ends.
+    pub fn trim(&self, start: Option<LogStart>, is_idle: bool) -> Result<()> {
+        let mut appender = self.appender.lock();
+        appender.take_if(|_| start.is_none());
+        // Listed under the lock, so that no segment is renamed meanwhile.
+        let mut old = SegmentName::list(&*self.fs)?;
+        old.retain(|name| start.is_none_or(|start| name.salt != start.salt || name.number < start.segment));
+        appender.iter_mut().for_each(|appender| appender.keep_for_reuse(&mut old, is_idle));
+        drop(appender);
+        old.iter().try_for_each(|name| self.fs.remove(&name.path())).to("delete an old journal segment")?;
         // The log has first call on the space it just gave up.
         match self.appender.lock().as_mut().map(Appender::restore_headroom) {
             None | Some(Err(Error::DiskFull)) => Ok(()),

@@ -4,8 +4,8 @@
 //! checksum: u32 | kind: u8 | payload size: u24 | term: u64 | index: u64 | synced: u64 | payload | padding
 //! ```
 //!
-//! The checksum is the CRC32C of the rest of the header and the payload, XORed with the log's salt, so that neither
-//! an older log nor a user's document can pass for a record. `synced` is the last index known to be on disk when the
+//! The checksum is the CRC32C of the rest of the header and the payload, XORed with the segment's salt, so that
+//! neither old contents nor a user's document can pass for a record. `synced` is the last index known to be on disk when the
 //! record was written. The term is zero outside a replica set.
 
 use super::{Position, Salt};
@@ -70,15 +70,15 @@ impl<'a> Record<'a> {
         out.resize(self.size(), 0);
     }
 
-    /// The valid record that `bytes` starts with, if its index is `plausible`. That test comes first, so that
-    /// searching through garbage seldom costs a checksum.
-    pub fn decode(bytes: &'a [u8], salt: Salt, plausible: &std::ops::Range<u64>) -> Option<Self> {
+    /// The record that `bytes` seems to start with, if its index is `plausible`, and whether it is intact.
+    /// The index is tested first, so that searching through garbage seldom costs a checksum.
+    pub fn decode(bytes: &'a [u8], salt: Salt, plausible: &std::ops::Range<u64>) -> Option<(Self, bool)> {
         let mut reader = Reader(bytes);
         let (checksum, kind_and_size) = (reader.u32()?, reader.u32()?);
         let kind = Kind::from_tag(kind_and_size as u8)?;
         let (_term, index, synced) = (reader.u64()?, reader.u64()?, reader.u64()?);
         let payload = reader.take(kind_and_size as usize >> 8).filter(|_| plausible.contains(&index))?;
         let record = Self { kind, index: Position(index), synced: Position(synced), payload };
-        (crc32c(&bytes[4..HEADER_SIZE + payload.len()]) ^ salt.0 == checksum).then_some(record)
+        Some((record, crc32c(&bytes[4..HEADER_SIZE + payload.len()]) ^ salt.0 == checksum))
     }
 }

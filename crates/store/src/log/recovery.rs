@@ -4,8 +4,8 @@
 //!
 //! | After the gap | Meaning | Outcome |
 //! | --- | --- | --- |
-//! | only zeros | the end of the log | open |
-//! | other bytes, and no record says the gap was synced | a torn tail: nobody was promised it | cut, kept aside, logged |
+//! | nothing like a record | the end of the log | open |
+//! | records or parts of them, and none says the gap was synced | a torn tail: nobody was promised it | cut, kept aside, logged |
 //! | a record says the gap was synced | corruption | refused |
 //! | a segment that the log leads to is not there | it was deleted | refused |
 //!
@@ -44,8 +44,8 @@ pub fn replay(
         }
         let from = if name == first { start.offset as usize } else { 0 };
         let bytes = read(fs, name)?;
-        let (used, continued) = reading.scan(bytes.get(from..).unwrap_or_default(), name, apply)?;
-        if bytes.iter().skip(from + used).any(|&byte| byte != 0) {
+        let Scanned { used, has_more, continued } = reading.scan(bytes.get(from..).unwrap_or_default(), name, apply)?;
+        if has_more {
             leftovers.push((name, from + used));
         }
         next = name.next();
@@ -87,22 +87,33 @@ struct Reading {
     chain: Vec<u8>,
 }
 
+#[derive(Default)]
+struct Scanned {
+    /// How many bytes were replayed.
+    used: usize,
+    /// Whether anything like a record follows them.
+    has_more: bool,
+    /// Whether the log goes on in another segment.
+    continued: bool,
+}
+
 impl Reading {
     fn after(position: Position) -> Self {
         Self { applied: position, expected: position.0 + 1, broken: false, vouched: position, chain: Vec::new() }
     }
 
-    /// Returns how many of the bytes were put to use, and whether they lead to another segment.
     fn scan(
         &mut self,
         bytes: &[u8],
         name: SegmentName,
         apply: &mut dyn FnMut(&[u8], Position) -> Result<()>,
-    ) -> Result<(usize, bool)> {
-        let (mut at, mut used, mut continued) = (0, 0, false);
+    ) -> Result<Scanned> {
+        let (mut at, mut scanned) = (0, Scanned::default());
         while at < bytes.len() {
             let plausible = self.expected..self.expected.saturating_add(PLAUSIBLE_RECORDS);
-            let Some(record) = Record::decode(&bytes[at..], name.salt, &plausible) else {
+            let found = Record::decode(&bytes[at..], name.record_salt(), &plausible);
+            scanned.has_more |= found.is_some();
+            let Some((record, true)) = found else {
                 // If what is unreadable here was only a seal, the record that follows has the index expected.
                 at += ALIGNMENT;
                 continue;
@@ -110,13 +121,13 @@ impl Reading {
             at += record.size();
             self.vouched = self.vouched.max(record.synced);
             self.broken |= record.index.0 != self.expected;
-            continued |= record.kind == Kind::Continued;
+            scanned.continued |= record.kind == Kind::Continued;
             if !self.broken {
-                used = at;
+                (scanned.used, scanned.has_more) = (at, false);
                 self.take(&record, apply)?;
             }
         }
-        Ok((used, continued))
+        Ok(scanned)
     }
 
     fn take(&mut self, record: &Record<'_>, apply: &mut dyn FnMut(&[u8], Position) -> Result<()>) -> Result<()> {

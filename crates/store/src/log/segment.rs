@@ -38,6 +38,11 @@ impl SegmentName {
         format!("{FOLDER}/{}", self.file_name())
     }
 
+    /// Differs from one segment to the next, so that a reused file's old records are not valid under its new name.
+    pub fn record_salt(self) -> Salt {
+        Salt(self.salt.0.wrapping_add(self.number as u32))
+    }
+
     #[must_use]
     pub fn next(self) -> Self {
         Self { number: self.number + 1, ..self }
@@ -57,6 +62,17 @@ impl Segment {
         let file = fs.create(&name.path()).to("create a journal segment")?;
         fs.sync_folder(FOLDER).to("sync journal/")?;
         Ok(Self { name, file, size: 0 })
+    }
+
+    /// Gives an old segment a new name. Its pages are allocated and cached, which makes writes and syncs cheaper.
+    pub fn reuse(fs: &dyn FileSystem, old: SegmentName, name: SegmentName) -> Result<Self> {
+        let reuse = || {
+            let file = fs.open(&old.path())?;
+            let size = file.size()? as usize;
+            fs.rename(&old.path(), &name.path())?;
+            fs.sync_folder(FOLDER).map(|()| Self { name, file, size })
+        };
+        reuse().to("reuse a journal segment")
     }
 
     pub fn allocate(&mut self, size: usize) -> Result<()> {

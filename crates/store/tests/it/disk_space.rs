@@ -55,6 +55,21 @@ fn deleting_and_dropping_make_room_on_a_full_disk() {
 }
 
 #[test]
+fn scattered_deletes_can_empty_a_full_disk() {
+    let disk = SimulatedDisk::new(0);
+    disk.set_capacity(600_000);
+    let store = open(&disk).unwrap();
+    let table = create(&store, RECORDS);
+    let count = fill_disk(&store, table, 0);
+    let mut runs: Vec<u32> = (0..count).step_by(100).collect();
+    fastrand::Rng::with_seed(0).shuffle(&mut runs);
+    runs.into_iter()
+        .flat_map(|run| run..count.min(run + 100))
+        .for_each(|number| remove(&store, table, number).unwrap());
+    assert!(fill_disk(&store, table, 0) > count * 9 / 10);
+}
+
+#[test]
 fn overwriting_reuses_space_and_dropping_gives_it_back() {
     let disk = SimulatedDisk::new(0);
     let store = open(&disk).unwrap();
