@@ -63,30 +63,18 @@ impl Appender {
 
     /// Allocates room for a batch and, unless it frees space, for deletes and drops to follow it.
     ///
-    /// That headroom is a whole segment's. Deletes that use it up have then left a segment behind, which the next
-    /// checkpoint trades for new headroom, so they can go on however full the disk is.
+    /// That headroom is a segment of its own. Deletes that move into it leave one behind, which the next checkpoint
+    /// turns into new headroom, so they can go on however full the disk is.
     pub fn make_room(&mut self, batch_size: usize, frees_space: bool) -> Result<()> {
-        let Geometry { largest_record, smallest_segment, largest_segment, .. } = self.geometry;
         loop {
-            let records = batch_size / largest_record + self.segments.len();
-            let headroom = if frees_space { 0 } else { smallest_segment };
-            let room: usize = self.segments.iter().map(|segment| segment.size.saturating_sub(TRAILER)).sum();
-            if room >= self.offset + batch_size + records * (HEADER_SIZE + ALIGNMENT) + headroom {
+            let records = batch_size / self.geometry.largest_record + self.segments.len();
+            let allocated = self.segments.iter().rev().filter(|segment| segment.size > 0);
+            let usable = allocated.skip(usize::from(!frees_space));
+            let room: usize = usable.map(|segment| segment.size.saturating_sub(TRAILER)).sum();
+            if room >= self.offset + batch_size + records * (HEADER_SIZE + ALIGNMENT) {
                 return Ok(());
             }
-            if let Some(last) = self.segments.back().filter(|last| last.size > 0) {
-                if let Some(old) = self.reusable.pop() {
-                    self.segments.push_back(Segment::reuse(&*self.fs, old, last.name.next())?);
-                    continue;
-                }
-                self.segments.push_back(Segment::create(&*self.fs, last.name.next())?);
-            }
-            let size = self.bytes_since_mark.next_power_of_two().clamp(smallest_segment, largest_segment);
-            let last = self.segments.len() - 1;
-            match self.segments[last].allocate(size) {
-                Err(Error::DiskFull) if size > smallest_segment => self.segments[last].allocate(smallest_segment)?,
-                result => result?,
-            }
+            self.add_segment()?;
         }
     }
 
@@ -94,12 +82,41 @@ impl Appender {
     pub fn keep_for_reuse(&mut self, old: &mut Vec<SegmentName>, is_idle: bool) {
         let wanted =
             if !is_idle && self.bytes_since_mark >= self.geometry.largest_segment / 4 { MOST_REUSABLE } else { 0 };
+        let wanted = wanted.max(usize::from(!self.has_headroom()));
         let salt = self.segments[0].name.salt;
         self.reusable = old.extract_if(.., |name| name.salt == salt).take(wanted).collect();
     }
 
     pub fn restore_headroom(&mut self) -> Result<()> {
-        if self.segments[0].size == 0 { Ok(()) } else { self.make_room(0, false) }
+        if self.segments[0].size == 0 || self.has_headroom() { Ok(()) } else { self.add_segment() }
+    }
+
+    fn has_headroom(&self) -> bool {
+        self.segments.get(1).is_some_and(|spare| spare.size > 0)
+    }
+
+    fn add_segment(&mut self) -> Result<()> {
+        // A segment whose allocation failed stays, empty, to be tried again or replaced.
+        let last = self.segments.len() - 1;
+        let is_allocated = self.segments[last].size > 0;
+        let name = if is_allocated { self.segments[last].name.next() } else { self.segments[last].name };
+        if let Some(old) = self.reusable.pop() {
+            // Should the rename succeed and its sync fail, the empty file must not be written to under no name.
+            self.segments.truncate((last + usize::from(is_allocated)).max(1));
+            let segment = Segment::reuse(&*self.fs, old, name)?;
+            self.segments.push_back(segment);
+            return Ok(());
+        }
+        if is_allocated {
+            self.segments.push_back(Segment::create(&*self.fs, name)?);
+        }
+        let Geometry { smallest_segment, largest_segment, .. } = self.geometry;
+        let size = self.bytes_since_mark.next_power_of_two().clamp(smallest_segment, largest_segment);
+        let segment = &mut self.segments[last + usize::from(is_allocated)];
+        match segment.allocate(size) {
+            Err(Error::DiskFull) if size > smallest_segment => segment.allocate(smallest_segment),
+            result => result,
+        }
     }
 
     /// Writes a batch that room has been made for, as a chain if it is large or crosses into the next segment.

@@ -66,7 +66,8 @@ fn scattered_deletes_can_empty_a_full_disk() {
     runs.into_iter()
         .flat_map(|run| run..count.min(run + 100))
         .for_each(|number| remove(&store, table, number).unwrap());
-    assert!(fill_disk(&store, table, 0) > count * 9 / 10);
+    let again = fill_disk(&store, create(&store, RECORDS), 0);
+    assert!(again > count * 9 / 10, "{again} of {count}");
 }
 
 #[test]
