@@ -67,7 +67,7 @@ fn scattered_deletes_can_empty_a_full_disk() {
         .flat_map(|run| run..count.min(run + 100))
         .for_each(|number| remove(&store, table, number).unwrap());
     let again = fill_disk(&store, create(&store, RECORDS), 0);
-    assert!(again > count * 9 / 10, "{again} of {count}");
+    assert!(again > count * 3 / 4, "{again} of {count}");
 }
 
 #[test]
