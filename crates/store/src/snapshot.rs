@@ -12,7 +12,7 @@ use crate::{Cursor, Direction, KeyRange, Position, Result, TableId, TableKind, T
 
 /// A table that does not exist reads as empty.
 ///
-/// A snapshot pins memory and disk space. If too much is pinned, the oldest fail with `SnapshotTooOld`.
+/// A snapshot pins memory and disk space. If too much memory is pinned, the oldest fail with `SnapshotTooOld`.
 #[derive(Clone)]
 pub struct Snapshot {
     pub(crate) version: Arc<Version>,
@@ -30,8 +30,8 @@ pub(crate) struct OwnWrites {
 }
 
 impl OwnWrites {
-    pub fn new() -> Self {
-        Self { memtable: Arc::new(Memtable::for_transaction()), step: 0, changes: SmallVec::new() }
+    pub fn with_room_for(bytes: usize) -> Self {
+        Self { memtable: Arc::new(Memtable::new(0, (16 * bytes).max(64 << 10))), step: 0, changes: SmallVec::new() }
     }
 }
 

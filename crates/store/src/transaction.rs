@@ -52,7 +52,12 @@ impl<'a> Transaction<'a> {
     #[inline]
     pub fn snapshot(&mut self) -> &Snapshot {
         if !self.tables.is_empty() {
-            let own = self.snapshot.own.get_or_insert_with(OwnWrites::new);
+            let size = self.size();
+            // A memtable's hash table cannot grow, so writes that have outgrown it go to a new one.
+            if self.snapshot.own.take_if(|own| own.memtable.is_outgrown_by(size)).is_some() {
+                self.tables.iter_mut().for_each(|writes| writes.readable = 0);
+            }
+            let own = self.snapshot.own.get_or_insert_with(|| OwnWrites::with_room_for(size));
             own.step += 1;
             own.changes = self.tables.iter().map(|writes| (writes.table, writes.change)).collect();
             for writes in &mut self.tables {
@@ -147,8 +152,9 @@ impl<'a> Transaction<'a> {
         let existing = self.tables.iter().filter(|writes| self.created.iter().all(|&(new, _)| new != writes.table));
         let touches: SmallVec<[Touch; 4]> =
             existing.map(|writes| Touch { table: writes.table, scattered: writes.scattered }).collect();
-        let growth: i64 = self.tables.iter().map(|writes| writes.change.value_bytes).sum();
-        let frees_space = self.created.is_empty() && (growth < 0 || !self.dropped.is_empty());
+        let gains = || self.tables.iter().map(|writes| writes.change.entries);
+        let only_deletes = gains().all(|gain| gain <= 0) && gains().any(|gain| gain < 0);
+        let frees_space = self.created.is_empty() && (only_deletes || !self.dropped.is_empty());
 
         // The commit may need a checkpoint to free the very blocks that this snapshot pins.
         let (active, position) = (Arc::clone(self.snapshot.version.active()), self.snapshot.position);

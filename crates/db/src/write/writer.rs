@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use skink_query::RecordId;
 use skink_query::index::{IndexKey, IndexSpec, Multikey};
 use skink_store::Transaction;
-use skink_value::{Doc, Error, Namespace, Result, doc, error};
+use skink_value::{Doc, Error, Namespace, Result, doc, ensure, error};
 use smallvec::SmallVec;
 
 use super::{KeyChange, TRANSACTION_SIZE};
@@ -19,6 +19,8 @@ use crate::error::{Coded, CodedIn};
 use crate::layout::{IndexTable, RecordKey};
 use crate::read::View;
 
+/// For one document, in all its indexes together.
+const MOST_KEY_BYTES: usize = 128 << 20;
 const MOST_IDS_AT_ONCE: usize = 128;
 
 pub struct Writer<'a> {
@@ -94,8 +96,16 @@ impl<'a> Writer<'a> {
         let indexes = &self.collection.indexes[unaffected..];
         self.changes.resize_with(self.changes.len().max(indexes.len()), KeyChange::default);
 
+        let mut key_bytes = 0;
         for (index, change) in indexes.iter().zip(&mut self.changes) {
             change.compute(&index.spec, old, new)?;
+            key_bytes += change.added().map(|key| key.bytes.len()).sum::<usize>();
+            ensure!(
+                key_bytes <= MOST_KEY_BYTES,
+                BSONObjectTooLarge,
+                "the document's index keys would take more than the limit of {} MiB",
+                MOST_KEY_BYTES >> 20
+            );
             let table = IndexTable::of(index);
             for key in change.added().take_while(|_| table.unique) {
                 let held = self.transaction.claim_and_get(table.table, key.bytes).coded_in(Some(&self.collection))?;

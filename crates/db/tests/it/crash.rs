@@ -105,7 +105,7 @@ fn random_write(collection: &Collection, model: &Model, random: &mut Rng) -> (Ve
             assert!(next.breaks_unique_index());
             return (steps, Ok(()));
         }
-        Err(ref error) => assert_eq!(error.code(), Code::OperationFailed, "{error}"),
+        Err(ref error) => assert!(matches!(error.code(), Code::OperationFailed | Code::OutOfDiskSpace), "{error}"),
     }
     steps.push(next);
     (steps, result)

@@ -32,6 +32,8 @@ pub struct BlockRef {
 pub struct Fault {
     pub block: BlockRef,
     pub problem: String,
+    /// The device failed the read, which says nothing of the block's contents.
+    pub may_pass: bool,
 }
 
 impl fmt::Display for Fault {
@@ -80,7 +82,7 @@ impl BlockRef {
     }
 
     pub fn fault(self, problem: impl Into<String>) -> Fault {
-        Fault { block: self, problem: problem.into() }
+        Fault { block: self, problem: problem.into(), may_pass: false }
     }
 
     /// The block's body, verified and decompressed, from whichever copy is sound.
@@ -96,9 +98,12 @@ impl BlockRef {
                     return Compressor::unpack(block).ok_or_else(|| self.fault("cannot be decompressed"));
                 }
                 Ok(()) => self.fault("fails its checksum"),
-                Err(error) => self.fault(format!("cannot be read: {error}")),
+                Err(error) => Fault {
+                    may_pass: error.kind() != std::io::ErrorKind::UnexpectedEof,
+                    ..self.fault(format!("cannot be read: {error}"))
+                },
             };
-            failure = failure.or(Some(fault));
+            failure = failure.filter(|first: &Fault| first.may_pass || !fault.may_pass).or(Some(fault));
         }
         Err(failure.unwrap_or_else(|| self.fault("was not read")))
     }

@@ -35,6 +35,10 @@ impl Extents {
         self.ends_by_start.range(..offset).next_back().map(|(&start, &end)| start..end)
     }
 
+    pub fn contains(&self, offset: u64) -> bool {
+        self.before(offset + 1).is_some_and(|extent| offset < extent.end)
+    }
+
     pub fn end(&self) -> u64 {
         self.iter().next_back().map_or(0, |last| last.end)
     }

@@ -64,7 +64,7 @@ impl Space {
         while let short @ 1.. =
             (self.promised_frozen + self.promised + bytes + headroom).saturating_sub(self.ready.usable())
         {
-            self.grow(short)?;
+            self.grow(short, 0)?;
         }
         self.promised += bytes;
         Ok(())
@@ -87,7 +87,7 @@ impl Space {
             match found {
                 Some(extent) => return Ok(self.take_exactly(extent.start..extent.end.min(extent.start + most))),
                 None if from > 0 => from = 0,
-                None => self.grow(least)?,
+                None => self.grow(least, least)?,
             }
         }
     }
@@ -128,24 +128,31 @@ impl Space {
         self.holes.add(extent);
     }
 
-    /// Makes more pages ready: `wanted` bytes or, to keep such calls rare, more.
-    fn grow(&mut self, wanted: u64) -> Result<()> {
+    /// Makes more pages ready: `wanted` bytes or, to keep such calls rare, more. They come from one hole of at least
+    /// `unbroken` bytes, or from the file's end.
+    fn grow(&mut self, wanted: u64, unbroken: u64) -> Result<()> {
         let wanted = wanted.next_multiple_of(PAGE);
         let generous = wanted.max((self.end / 8).clamp(self.headroom / 2, LARGEST_STEP)).next_multiple_of(PAGE);
-        let result = self.allocate(generous);
+        let worth_keeping = unbroken.max(SLACK + PAGE);
+        let result = self.allocate(generous, if self.is_tight { worth_keeping } else { unbroken });
         self.is_tight = matches!(result, Err(Error::DiskFull));
         if !self.is_tight {
             return result;
         }
-        self.give_back_fragments()?;
-        // Any less could itself be a fragment, to be given back on the next call.
-        self.allocate(wanted + SLACK)
+        self.give_back_smaller_than(worth_keeping)?;
+        // Any less than is worth keeping would be given back by the next call.
+        self.allocate(wanted.max(worth_keeping), worth_keeping)
     }
 
-    /// Scattered deletes free extents that are too small for a block. The file system can make one large one of them.
-    pub(super) fn give_back_fragments(&mut self) -> Result<()> {
-        let fragments: Vec<Extent> = self.ready.iter().filter(|extent| length(extent) <= SLACK).collect();
+    /// Scattered writes free extents that are too small for a block. The file system can make one large one of them.
+    fn give_back_smaller_than(&mut self, size: u64) -> Result<()> {
+        let fragments: Vec<Extent> = self.ready.iter().filter(|extent| length(extent) < size).collect();
         fragments.into_iter().try_for_each(|fragment| self.punch(fragment))
+    }
+
+    /// After a restart, small holes pass for allocated. A write that runs out of room shows that some were not.
+    pub(super) fn distrust_small_extents(&mut self) -> Result<()> {
+        self.give_back_smaller_than(SMALLEST_HOLE)
     }
 
     fn punch(&mut self, hole: Extent) -> Result<()> {
@@ -154,8 +161,8 @@ impl Space {
         self.file.deallocate(hole.start, length(&hole)).to("give back space in data.skink")
     }
 
-    fn allocate(&mut self, most: u64) -> Result<()> {
-        let hole = self.holes.iter().find(|hole| !self.is_tight || length(hole) > SLACK).unwrap_or(self.end..u64::MAX);
+    fn allocate(&mut self, most: u64, smallest_hole: u64) -> Result<()> {
+        let hole = self.holes.iter().find(|hole| length(hole) >= smallest_hole).unwrap_or(self.end..u64::MAX);
         let extent = hole.start..hole.end.min(hole.start + most);
         if let Err(error) = self.file.allocate(extent.start, length(&extent)) {
             // A failed call can keep what it did get, which is all that was left of the disk.

@@ -96,8 +96,7 @@ impl Run {
         if bytes > 0 {
             let written = target.file.write_at(&self.buffer[..bytes], self.room.start).to("write to data.skink");
             if matches!(written, Err(Error::DiskFull)) {
-                // After a restart, fragments that an earlier run gave back pass for allocated.
-                target.space.lock().give_back_fragments()?;
+                target.space.lock().distrust_small_extents()?;
             }
             written?;
             self.buffer.drain(..bytes);

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Engine;
 use super::commit::Phase;
@@ -16,12 +16,16 @@ use crate::tree::{Merge, Tree};
 use crate::version::{Trees, Version};
 use crate::{Compressor, Direction, Error, KeyRange, Result, TableId};
 
+/// A device that fails reads may come back. Checkpoints wait this long for it before they record keys as lost.
+const PATIENCE_WITH_READ_ERRORS: Duration = Duration::from_secs(300);
+
 /// The last checkpoint. Holding its lock is the right to make the next.
 pub(super) struct Checkpointer {
     superblock: Superblock,
     manifest: Manifest,
     pub retention: Retention,
     pub finished_at: Instant,
+    failing_since: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,7 +60,7 @@ impl Checkpointer {
     pub fn new(superblock: Superblock, manifest: Manifest) -> Self {
         let mut used = manifest.live.clone();
         used.extend(Superblock::extents().chain(superblock.manifest.into_iter().flat_map(BlockRef::extents)));
-        Self { superblock, manifest, retention: Retention::new(used), finished_at: Instant::now() }
+        Self { superblock, manifest, retention: Retention::new(used), finished_at: Instant::now(), failing_since: None }
     }
 
     /// The size of the tables that have been dropped since, which the next checkpoint will free.
@@ -78,7 +82,12 @@ impl Engine {
             last.finished_at = began;
             return self.log.trim(last.superblock.log, true);
         };
-        let written = self.write_blocks(last, &frozen)?;
+        let written = self.write_blocks(last, &frozen).inspect_err(|error| {
+            if matches!(error, Error::Io { .. }) {
+                last.failing_since.get_or_insert(began);
+            }
+        })?;
+        last.failing_since = None;
 
         let file = frozen.pager.file();
         superblock.manifest = Some(written.manifest_block);
@@ -89,7 +98,7 @@ impl Engine {
 
         let bytes: u64 = written.extents.iter().map(|extent| extent.end - extent.start).sum();
         tracing::debug!(bytes, millis = began.elapsed().as_millis(), "checkpoint");
-        last.retention.retire(&frozen, &written.extents, written.replaced);
+        last.retention.retire(&frozen, written.extents, written.replaced);
         (last.superblock, last.manifest, last.finished_at) = (superblock, written.manifest, Instant::now());
         drop(frozen);
         self.space.lock().frozen_promises_kept();
@@ -103,13 +112,14 @@ impl Engine {
     /// Starts a new memtable, and returns the version to write with its superblock, unless there is nothing to do.
     fn freeze(&self, last: &Checkpointer, purpose: Purpose) -> Result<Option<(Arc<Version>, Superblock)>> {
         let mut sequencer = self.sequencer.lock();
-        let position = self.committed();
-        let log = match (purpose, sequencer.phase) {
+        let committed = self.committed();
+        let mark = match (purpose, sequencer.phase) {
             (Purpose::Shutdown, _) => None,
             (Purpose::Routine, Phase::Closed) => return Err(Error::Closed),
-            (Purpose::Routine, Phase::Running) if position == last.superblock.position => return Ok(None),
-            (Purpose::Routine, _) => Some(self.log.mark(position)?),
+            (Purpose::Routine, Phase::Running) if committed == last.superblock.position => return Ok(None),
+            (Purpose::Routine, _) => Some(self.log.mark(committed)?),
         };
+        let (log, position) = mark.map_or((None, committed), |(log, position)| (Some(log), position));
         let mut version = Version { since: position, ..Version::clone(&self.version.load()) };
         if version.active().keys() > 0 {
             let next = version.active().successor(self.options.largest_memtable());
@@ -121,6 +131,7 @@ impl Engine {
         self.space.lock().freeze_promises();
         let version = Arc::new(version);
         self.version.store(Arc::clone(&version));
+        self.committed.store(position.0, Ordering::Release);
         let (generation, timestamp) = (last.superblock.generation + 1, self.last_timestamp.load(Ordering::Relaxed));
         Ok(Some((version, Superblock { generation, position, log, timestamp, manifest: None })))
     }
@@ -133,8 +144,17 @@ impl Engine {
         let mut trees = Trees::clone(&frozen.trees);
         let mut in_order: Vec<&mut Arc<Tree>> = trees.values_mut().collect();
         in_order.sort_unstable_by_key(|tree| tree.table);
+        let gives_up_on_reads = last.failing_since.is_some_and(|since| since.elapsed() >= PATIENCE_WITH_READ_ERRORS);
         let is_bulk_load = frozen.frozen().iter().any(|memtable| memtable.is_bulk_load());
-        let mut merge = Merge { writer: &mut writer, pager, geometry, is_bulk_load, replaced: &mut replaced, progress };
+        let mut merge = Merge {
+            writer: &mut writer,
+            pager,
+            geometry,
+            is_bulk_load,
+            gives_up_on_reads,
+            replaced: &mut replaced,
+            progress,
+        };
         for tree in in_order {
             let memtables = frozen.frozen().iter().map(|memtable| (memtable, frozen.since.0));
             let changes = Recent::new(memtables, tree.table, &KeyRange::default(), Direction::Forward);

@@ -68,9 +68,10 @@ impl Engine {
             Phase::Closed => return Err(Error::Closed),
         }
         validate()?;
-        self.set_space_aside(&mut sequencer, commit)?;
         commit.batch.set_timestamp(self.tick());
-        let position = self.log.append(commit.batch.as_bytes(), commit.frees_space)?;
+        let position = self
+            .log
+            .append(commit.batch.as_bytes(), commit.frees_space, || self.set_space_aside(&mut sequencer, commit))?;
         self.apply(commit.batch.as_bytes(), position).map_err(|error| self.fuse.blow("apply a commit", error))?;
         Ok(position)
     }

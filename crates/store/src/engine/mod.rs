@@ -1,6 +1,6 @@
 //! The store as a whole: what its threads share, and the handle that users hold.
 //!
-//! Locks are taken in this order: `checkpointer`, `sequencer`, then the log's or `space`. Readers take none of these.
+//! Locks are taken in this order: `checkpointer`, `sequencer`, the log's, `space`. Readers take none of these.
 
 mod background;
 mod checkpoint;

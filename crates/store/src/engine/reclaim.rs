@@ -1,7 +1,8 @@
 //! Decides when a block that a checkpoint replaced may be written over, and bounds what old snapshots pin.
 //!
 //! Invariant: a block is reused only when no snapshot, and no superblock that recovery might choose, can reach it.
-//! Blocks are retired after every superblock is newer, and freed after every older epoch has ended.
+//! Blocks are retired after every superblock is newer, and freed once no epoch that had them is in use. So a long read
+//! pins at most one copy of the data, however many checkpoints it outlasts.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
@@ -14,10 +15,19 @@ use crate::version::{Epoch, Version};
 pub(super) struct Retention {
     /// Every byte that is not free: live, retired or a superblock's.
     used: Extents,
-    /// Oldest first: an epoch that has been superseded, and the blocks that were last reachable in it.
-    retired: VecDeque<(Weak<Epoch>, Vec<BlockRef>)>,
+    /// Oldest first.
+    retired: VecDeque<Retired>,
     /// Memtables that have been merged, with their sizes. Only snapshots keep them alive.
     merged: Vec<(Weak<Memtable>, usize)>,
+}
+
+/// What one checkpoint did.
+struct Retired {
+    /// The epoch that it ended.
+    epoch: Weak<Epoch>,
+    /// Blocks that were last reachable in that epoch, and are not free yet.
+    replaced: Vec<BlockRef>,
+    written: Extents,
 }
 
 impl Retention {
@@ -29,9 +39,9 @@ impl Retention {
         &self.used
     }
 
-    pub fn retire(&mut self, superseded: &Version, written: &Extents, replaced: Vec<BlockRef>) {
+    pub fn retire(&mut self, superseded: &Version, written: Extents, replaced: Vec<BlockRef>) {
         self.used.extend(written.iter());
-        self.retired.push_back((Arc::downgrade(&superseded.epoch), replaced));
+        self.retired.push_back(Retired { epoch: Arc::downgrade(&superseded.epoch), replaced, written });
         self.merged.extend(superseded.frozen().iter().map(|memtable| (Arc::downgrade(memtable), memtable.bytes())));
     }
 }
@@ -40,17 +50,26 @@ impl Engine {
     pub(super) fn reclaim(&self, checkpointer: &mut Checkpointer) {
         let Retention { used, retired, merged } = &mut checkpointer.retention;
         let pager = Arc::clone(&self.version.load().pager);
-        while let Some((_, blocks)) = retired.pop_front_if(|(epoch, _)| epoch.strong_count() == 0) {
+        // What has been written since the last epoch that is still in use, and so is beyond its reach.
+        let mut unseen: Option<Extents> = None;
+        for Retired { epoch, replaced, written } in retired.iter_mut() {
+            if epoch.strong_count() > 0 {
+                unseen = Some(written.clone());
+                continue;
+            }
             // Pairs with the release by the last reader, whose reads must be over before the space is written.
             std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-            for block in blocks {
+            let is_free = |block: &mut BlockRef| unseen.as_ref().is_none_or(|unseen| unseen.contains(block.offset));
+            for block in replaced.extract_if(.., is_free) {
                 pager.forget(block);
                 for extent in block.extents() {
                     used.remove(extent.clone());
                     self.space.lock().release_block(&extent, used);
                 }
             }
+            unseen.iter_mut().for_each(|unseen| unseen.extend(written.iter()));
         }
+        while retired.pop_front_if(|oldest| oldest.epoch.strong_count() == 0 && oldest.replaced.is_empty()).is_some() {}
 
         // Pinned memtables take their memory from the page cache, up to half of it.
         merged.retain(|(memtable, _)| memtable.strong_count() > 0);
@@ -60,7 +79,7 @@ impl Engine {
         // One long read pins at most two memtables, and short ones have yet to let go of the last. That much is allowed
         // however large single commits have made them.
         if pinned > allowance && merged.len() > 3 {
-            retired.iter().filter_map(|(epoch, _)| epoch.upgrade()).any(|epoch| epoch.expire());
+            retired.iter().filter_map(|retired| retired.epoch.upgrade()).any(|epoch| epoch.expire());
         }
 
         if let Err(error) = self.space.lock().shrink() {

@@ -28,6 +28,7 @@ struct Disk {
     changes_left: Option<u64>,
     failure_rate: f64,
     capacity: usize,
+    fails_reads: bool,
 }
 
 #[derive(Default)]
@@ -149,6 +150,7 @@ impl SimulatedDisk {
             changes_left: None,
             failure_rate: 0.0,
             capacity: usize::MAX,
+            fails_reads: false,
         })))
     }
 
@@ -164,6 +166,10 @@ impl SimulatedDisk {
     /// The chance that any one write, sync or other change fails.
     pub fn set_failure_rate(&self, chance: f64) {
         self.0.lock().failure_rate = chance;
+    }
+
+    pub fn set_fails_reads(&self, fails: bool) {
+        self.0.lock().fails_reads = fails;
     }
 
     pub fn set_capacity(&self, bytes: usize) {
@@ -280,6 +286,9 @@ impl File for SimulatedFile {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let disk = self.disk.0.lock();
+        if disk.fails_reads {
+            return Err(failure());
+        }
         let bytes = disk.files[self.file].cached.get(offset as usize..offset as usize + buffer.len());
         buffer.copy_from_slice(bytes.ok_or(io::ErrorKind::UnexpectedEof)?);
         Ok(())
@@ -295,7 +304,8 @@ impl File for SimulatedFile {
         };
         disk.allocate(self.file, offset as usize, written.len())?;
         disk.files[self.file].change(Change::Write { offset: offset as usize, bytes: written.to_vec() });
-        outcome.map_err(|_| failure())
+        // A copy-on-write file system runs out of room even where space was set aside.
+        outcome.map_err(|_| if disk.random.bool() { failure() } else { io::ErrorKind::StorageFull.into() })
     }
 
     fn sync(&self) -> io::Result<()> {

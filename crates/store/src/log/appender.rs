@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::record::{ALIGNMENT, HEADER_SIZE, Kind, Record};
-use super::segment::{FOLDER, Segment, SegmentName};
+use super::segment::{FOLDER, Segment, SegmentName, sync_folder};
 use super::{LogStart, Position, Salt};
-use crate::error::IoContext;
+use crate::error::{Fuse, IoContext};
 use crate::fs::{File, FileSystem};
 use crate::{Error, Geometry, Result};
 
@@ -17,6 +17,7 @@ const MOST_REUSABLE: usize = 2;
 
 pub struct Appender {
     fs: Arc<dyn FileSystem>,
+    fuse: Arc<Fuse>,
     geometry: Geometry,
     /// The first is being written, and the others are ready. Never empty.
     segments: VecDeque<Segment>,
@@ -35,14 +36,16 @@ pub struct Appender {
 
 impl Appender {
     /// Starts a log whose first record will follow `last`. It takes no space until something is written.
-    pub fn start(fs: Arc<dyn FileSystem>, geometry: Geometry, last: Position) -> Result<Self> {
-        fs.create_folder(FOLDER).and_then(|()| fs.sync_folder("")).to("create journal/")?;
+    pub fn start(fs: Arc<dyn FileSystem>, fuse: Arc<Fuse>, geometry: Geometry, last: Position) -> Result<Self> {
+        fs.create_folder(FOLDER).to("create journal/")?;
+        sync_folder(&*fs, &fuse, "")?;
         let number = SegmentName::list(&*fs)?.last().map_or(1, |last| last.number + 1);
         let salt = Salt(getrandom::u32().unwrap_or_else(|_| fastrand::u32(..)));
-        let segments = VecDeque::from([Segment::create(&*fs, SegmentName { number, salt })?]);
+        let segments = VecDeque::from([Segment::create(&*fs, &fuse, SegmentName { number, salt })?]);
         let (reusable, unsynced, buffer) = Default::default();
         Ok(Self {
             fs,
+            fuse,
             geometry,
             segments,
             reusable,
@@ -55,10 +58,10 @@ impl Appender {
         })
     }
 
-    pub fn mark(&mut self) -> LogStart {
+    pub fn mark(&mut self) -> (LogStart, Position) {
         self.bytes_since_mark /= 2;
         let SegmentName { number, salt } = self.segments[0].name;
-        LogStart { salt, segment: number, offset: self.offset as u64 }
+        (LogStart { salt, segment: number, offset: self.offset as u64 }, self.last)
     }
 
     /// Allocates room for a batch and, unless it frees space, for deletes and drops to follow it.
@@ -101,14 +104,13 @@ impl Appender {
         let is_allocated = self.segments[last].size > 0;
         let name = if is_allocated { self.segments[last].name.next() } else { self.segments[last].name };
         if let Some(old) = self.reusable.pop() {
-            // Should the rename succeed and its sync fail, the empty file must not be written to under no name.
-            self.segments.truncate((last + usize::from(is_allocated)).max(1));
-            let segment = Segment::reuse(&*self.fs, old, name)?;
+            let segment = Segment::reuse(&*self.fs, &self.fuse, old, name)?;
+            self.segments.retain(|other| other.name != name);
             self.segments.push_back(segment);
             return Ok(());
         }
         if is_allocated {
-            self.segments.push_back(Segment::create(&*self.fs, name)?);
+            self.segments.push_back(Segment::create(&*self.fs, &self.fuse, name)?);
         }
         let Geometry { smallest_segment, largest_segment, .. } = self.geometry;
         let size = self.bytes_since_mark.next_power_of_two().clamp(smallest_segment, largest_segment);
@@ -154,10 +156,22 @@ impl Appender {
     fn write(&mut self, kind: Kind, payload: &[u8], synced: Position) -> Result<()> {
         let Segment { name, file, .. } = &self.segments[0];
         Record { kind, index: Position(self.last.0 + 1), synced, payload }.encode(name.record_salt(), &mut self.buffer);
-        file.write_at(&self.buffer, self.offset as u64).to("write to the journal")?;
+        match file.write_at(&self.buffer, self.offset as u64).to("write to the journal") {
+            Ok(()) => {}
+            // A copy-on-write file system can run out of room even here. The log stays usable if the record is
+            // certainly incomplete. After any other failure it may be on disk whole, and only recovery can tell.
+            Err(Error::DiskFull) if differs(&**file, self.offset, &self.buffer) => return Err(Error::DiskFull),
+            Err(Error::Io { action, source }) => return Err(self.fuse.blow(action, source)),
+            Err(_) => return Err(self.fuse.blow("write to the journal", "the disk is full")),
+        }
         self.offset += self.buffer.len();
         self.bytes_since_mark += self.buffer.len();
         self.vouched = synced;
         Ok(())
     }
+}
+
+fn differs(file: &dyn File, offset: usize, bytes: &[u8]) -> bool {
+    let mut stored = vec![0; bytes.len()];
+    file.read_at(&mut stored, offset as u64).is_ok() && stored != bytes
 }

@@ -67,36 +67,32 @@ impl Log {
         Self { fs, fuse, geometry, appender, synced, syncing, sync_ended }
     }
 
-    /// Where the record after `last` will go. The first call starts the log there.
-    pub fn mark(&self, last: Position) -> Result<LogStart> {
+    /// Where the next record will go, and the index of the last. That is past the last commit if a chain was left
+    /// unfinished. The first call starts the log, after `committed`.
+    pub fn mark(&self, committed: Position) -> Result<(LogStart, Position)> {
         let mut appender = self.appender.lock();
+        let start = || Appender::start(Arc::clone(&self.fs), Arc::clone(&self.fuse), self.geometry, committed);
         match &mut *appender {
             Some(appender) => Ok(appender.mark()),
-            None => Ok(appender.insert(Appender::start(Arc::clone(&self.fs), self.geometry, last)?).mark()),
+            None => Ok(appender.insert(start()?).mark()),
         }
     }
 
-    /// Writes a batch and returns its position. `DiskFull` leaves the log usable, and any other failure is final.
-    pub fn append(&self, batch: &[u8], frees_space: bool) -> Result<Position> {
+    /// Makes room for a batch, writes it if `admit` then agrees, and returns its position.
+    pub fn append(&self, batch: &[u8], frees_space: bool, admit: impl FnOnce() -> Result<()>) -> Result<Position> {
         let mut appender = self.appender.lock();
         let appender = appender.as_mut().ok_or(Error::Closed)?;
+        self.fuse.check()?;
         appender.make_room(batch.len(), frees_space)?;
-        appender.append(batch, self.synced()).map_err(|error| self.unless_disk_full(error))
+        admit()?;
+        appender.append(batch, self.synced())
     }
 
     /// Records how far the log is synced, if no record says so yet, so that rot there is not taken for a torn tail.
     pub fn seal(&self) -> Result<()> {
+        let mut appender = self.appender.lock();
         self.fuse.check()?;
-        let sealed = self.appender.lock().as_mut().map_or(Ok(()), |appender| appender.seal(self.synced()));
-        sealed.map_err(|error| self.unless_disk_full(error))
-    }
-
-    /// A write that ran out of room is incomplete, so it cannot pass for a record. Any other may be on disk whole.
-    fn unless_disk_full(&self, error: Error) -> Error {
-        match error {
-            Error::Io { action, source } => self.fuse.blow(action, source),
-            other => other,
-        }
+        appender.as_mut().map_or(Ok(()), |appender| appender.seal(self.synced()))
     }
 
     pub fn synced(&self) -> Position {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Salt;
 use crate::Result;
-use crate::error::IoContext;
+use crate::error::{Fuse, IoContext};
 use crate::fs::{File, FileSystem};
 
 pub const FOLDER: &str = "journal";
@@ -49,6 +49,10 @@ impl SegmentName {
     }
 }
 
+pub fn sync_folder(fs: &dyn FileSystem, fuse: &Fuse, folder: &str) -> Result<()> {
+    fs.sync_folder(folder).map_err(|error| fuse.blow("sync the journal's folder", error))
+}
+
 pub struct Segment {
     pub name: SegmentName,
     pub file: Arc<dyn File>,
@@ -58,21 +62,21 @@ pub struct Segment {
 
 impl Segment {
     /// Creates an empty segment that will still exist after a power cut.
-    pub fn create(fs: &dyn FileSystem, name: SegmentName) -> Result<Self> {
+    pub fn create(fs: &dyn FileSystem, fuse: &Fuse, name: SegmentName) -> Result<Self> {
         let file = fs.create(&name.path()).to("create a journal segment")?;
-        fs.sync_folder(FOLDER).to("sync journal/")?;
+        sync_folder(fs, fuse, FOLDER)?;
         Ok(Self { name, file, size: 0 })
     }
 
     /// Gives an old segment a new name. Its pages are allocated and cached, which makes writes and syncs cheaper.
-    pub fn reuse(fs: &dyn FileSystem, old: SegmentName, name: SegmentName) -> Result<Self> {
+    pub fn reuse(fs: &dyn FileSystem, fuse: &Fuse, old: SegmentName, name: SegmentName) -> Result<Self> {
         let reuse = || {
             let file = fs.open(&old.path())?;
             let size = file.size()? as usize;
-            fs.rename(&old.path(), &name.path())?;
-            fs.sync_folder(FOLDER).map(|()| Self { name, file, size })
+            fs.rename(&old.path(), &name.path()).map(|()| Self { name, file, size })
         };
-        reuse().to("reuse a journal segment")
+        let segment = reuse().to("reuse a journal segment")?;
+        sync_folder(fs, fuse, FOLDER).map(|()| segment)
     }
 
     pub fn allocate(&mut self, size: usize) -> Result<()> {

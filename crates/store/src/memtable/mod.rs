@@ -55,10 +55,6 @@ fn order_bit(table: TableId) -> u64 {
 }
 
 impl Memtable {
-    pub fn for_transaction() -> Self {
-        Self::new(0, 64 << 10)
-    }
-
     pub fn new(generation: u64, limit: usize) -> Self {
         let mut arena = Arena::default();
         // SAFETY: the arena is dropped with the memtable.
@@ -80,6 +76,10 @@ impl Memtable {
     /// The memtable to follow this one, sized on the guess that the writes stay of the same kind.
     pub fn successor(&self, largest: usize) -> Self {
         Self::new(self.generation + 1, if self.is_bulk_load() { largest.min(LIMIT_FOR_APPENDS) } else { largest })
+    }
+
+    pub fn is_outgrown_by(&self, bytes: usize) -> bool {
+        bytes > self.limit
     }
 
     pub fn is_bulk_load(&self) -> bool {

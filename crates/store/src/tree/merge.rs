@@ -8,6 +8,7 @@ use super::builder::Builder;
 use super::page::Slot;
 use super::{Bounds, LONGEST_CEILING, LostRange, Node, Page, Pager, Tree};
 use crate::data::{BlockRef, BlockWriter};
+use crate::error::IoContext;
 use crate::memtable::Recent;
 use crate::range::compare_keys;
 use crate::{Geometry, Result};
@@ -18,6 +19,8 @@ pub struct Merge<'a, 'w> {
     pub pager: &'a Pager,
     pub geometry: Geometry,
     pub is_bulk_load: bool,
+    /// Whether a read that the device fails counts as damage. If not, it fails the merge.
+    pub gives_up_on_reads: bool,
     /// Collects the blocks that the new trees no longer use.
     pub replaced: &'a mut Vec<BlockRef>,
     /// Counts the changes merged.
@@ -29,7 +32,15 @@ impl Merge<'_, '_> {
         let mut builder = Builder::new(self.writer, self.pager, old.kind, self.geometry);
         builder.is_bulk_load = self.is_bulk_load;
         let (pager, progress) = (self.pager, self.progress);
-        let mut walk = Walk { tree: old.clone(), changes, builder, pager, replaced: self.replaced, progress };
+        let mut walk = Walk {
+            tree: old.clone(),
+            changes,
+            builder,
+            pager,
+            replaced: self.replaced,
+            progress,
+            gives_up_on_reads: self.gives_up_on_reads,
+        };
         match old.root {
             Some(root) => walk.visit(root, Bounds::default())?,
             None => walk.add_changes(None)?,
@@ -47,6 +58,7 @@ struct Walk<'a, 'w> {
     pager: &'a Pager,
     replaced: &'a mut Vec<BlockRef>,
     progress: &'a AtomicU64,
+    gives_up_on_reads: bool,
 }
 
 impl Walk<'_, '_> {
@@ -62,6 +74,9 @@ impl Walk<'_, '_> {
         let page = match self.pager.page_once(node.block, node.level) {
             Ok(page) => page,
             Err(_) if !must_change => return self.builder.add_subtree(node, bounds.start),
+            Err(fault) if fault.may_pass && !self.gives_up_on_reads => {
+                return Err(std::io::Error::other(fault.to_string())).to("make a checkpoint");
+            }
             Err(fault) => {
                 tracing::error!(table = self.tree.table.0, "{fault}; recording its keys as lost");
                 self.tree.lost.push(LostRange { keys: bounds.to_range(), node });

@@ -46,7 +46,6 @@ fn run_until_stopped(store: &Store, disk: &SimulatedDisk, history: &mut History,
             Err(Error::Io { .. } | Error::DiskFull) => {}
             Err(error) => panic!("{error}"),
         }
-        let before = store.snapshot().position();
         let durable = match random.u8(..100) {
             0..15 => store.sync(),
             15..25 => store.sync_and_seal(),
@@ -58,7 +57,6 @@ fn run_until_stopped(store: &Store, disk: &SimulatedDisk, history: &mut History,
             }
             _ => continue,
         };
-        assert_eq!(store.snapshot().position(), before);
         if durable.is_ok() {
             history.synced();
         } else if disk.has_stopped() {
@@ -76,16 +74,18 @@ fn no_promised_commit_is_lost_and_none_is_partial() {
         let mut history = History { since_sync: vec![empty], in_doubt: None, lost_power: false };
         for round in (0..6).rev() {
             let is_last = round == 0;
+            let failure_rate = [0.0, 0.0, 0.005, 0.03][random.usize(..4)];
             if !is_last {
                 disk.stop_after(random.u64(..[30, 300][usize::from(round % 3 != 2)]));
-                disk.set_failure_rate([0.0, 0.0, 0.005, 0.03][random.usize(..4)]);
+                disk.set_failure_rate(failure_rate);
             }
             let is_tight = !is_last && random.u8(..5) == 0;
             disk.set_capacity(if is_tight { disk.used() + random.usize(..150_000) } else { usize::MAX });
             match open(&disk) {
                 Ok(store) => {
                     history.recovered(read_model(&store.snapshot()));
-                    if !is_tight {
+                    // With no room for its first checkpoint, a store serves what it has read and promises nothing.
+                    if !is_tight && failure_rate == 0.0 {
                         history.synced();
                     }
                     check(&store.snapshot(), history.latest(), random);

@@ -86,6 +86,18 @@ fn a_lost_range_keeps_later_puts_and_tombstones_and_never_reads_as_absent() {
 }
 
 #[test]
+fn a_passing_read_error_fails_the_checkpoint_and_loses_nothing() {
+    let (disk, table) = closed_disk(500);
+    let store = open(&disk).unwrap();
+    remove(&store, table, 0).unwrap();
+    disk.set_fails_reads(true);
+    assert!(matches!(store.checkpoint(), Err(Error::Io { .. })));
+    disk.set_fails_reads(false);
+    store.close().unwrap();
+    assert_eq!(contents(&open(&disk).unwrap().snapshot(), table).unwrap(), numbered(1..500));
+}
+
+#[test]
 fn any_one_bad_page_gives_right_answers_or_damage_and_never_hides_a_whole_tree() {
     let (disk, table) = closed_disk(1500);
     let original = disk.tamper(DATA, |bytes| bytes.clone()).unwrap();

@@ -92,6 +92,12 @@ pub fn check(snapshot: &Snapshot, model: &Model, random: &mut Rng) {
     }
 }
 
+fn protected(store: &Store) -> Snapshot {
+    let snapshot = store.snapshot();
+    snapshot.protect();
+    snapshot
+}
+
 #[test]
 fn snapshots_match_the_model_through_checkpoints_and_restarts() {
     for seed in seeds(12) {
@@ -99,7 +105,7 @@ fn snapshots_match_the_model_through_checkpoints_and_restarts() {
         let (disk, random) = (SimulatedDisk::new(seed), &mut Rng::with_seed(seed));
         let mut store = open(&disk).unwrap();
         let mut model = read_model(&store.snapshot());
-        let mut held: Option<(Snapshot, Model)> = None;
+        let mut held: [Option<(Snapshot, Model)>; 2] = [None, None];
         for _ in 0..250 {
             let (next, committed) = random_transaction(&store, &model, random);
             committed.unwrap();
@@ -108,12 +114,13 @@ fn snapshots_match_the_model_through_checkpoints_and_restarts() {
                 0..10 => store.checkpoint().unwrap(),
                 10..20 => check(&store.snapshot(), &model, random),
                 20..25 => {
-                    if let Some((snapshot, then)) = held.replace((store.snapshot(), model.clone())) {
+                    if let Some((snapshot, then)) = held[random.usize(..2)].replace((protected(&store), model.clone()))
+                    {
                         check(&snapshot, &then, random);
                     }
                 }
                 25 => {
-                    held = None;
+                    held = [None, None];
                     store.close().unwrap();
                     store = open(&disk).unwrap();
                 }
