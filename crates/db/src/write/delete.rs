@@ -2,7 +2,7 @@
 
 use skink_value::{Doc, DocBuf, Result, Value};
 
-use super::matches::{Criteria, Matcher};
+use super::matches::{Criteria, Matcher, Order};
 use super::update::{Image, Returning};
 use super::writer::Writer;
 use crate::{Db, Operation};
@@ -30,7 +30,7 @@ impl Db {
         let mut matcher = Matcher::new(delete.criteria(), &scope)?;
         if delete.multi && !matcher.is_by_id() {
             let remove = |writer: &mut Writer<'_>, id, old: &Doc| writer.replace(id, old, None).map(|()| true);
-            return Ok(self.write_matches(operation, &matcher, remove)?.changed);
+            return Ok(self.write_matches(operation, &matcher, Order::AsStored, remove)?.changed);
         }
         Ok(self.delete_first(operation, &mut matcher, |_| Ok(Some(())))?.is_some().into())
     }

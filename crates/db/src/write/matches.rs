@@ -102,6 +102,15 @@ fn next_id(plan: &mut Plan, context: &Context<'_>) -> Result<Option<RecordId>> {
     plan.advance(context)?.then(|| id(plan)).transpose()
 }
 
+/// In which order the matches are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// An update may rely on a hinted index's order to keep a unique key from meeting its neighbour's.
+    AsFound,
+    /// Each leaf is rewritten once and beside its neighbours, which is what frees whole pages on a full disk.
+    AsStored,
+}
+
 /// What a write did to the documents that it matched.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
@@ -119,11 +128,12 @@ impl Db {
         &self,
         operation: Operation<'_>,
         matcher: &Matcher<'_>,
+        order: Order,
         mut write: impl FnMut(&mut Writer<'_>, RecordId, &Doc) -> Result<bool>,
     ) -> Result<Tally> {
         let Operation { namespace, interrupt, .. } = operation;
         let mut total = Tally::default();
-        let Some((records, mut listed)) = self.list_matches(operation, matcher)? else { return Ok(total) };
+        let Some((records, mut listed)) = self.list_matches(operation, matcher, order)? else { return Ok(total) };
         let (mut queue, mut document) = (VecDeque::new(), Vec::new());
         loop {
             while queue.len() < DOCUMENTS_PER_TRANSACTION && listed.advance()? {
@@ -161,11 +171,12 @@ impl Db {
         }
     }
 
-    /// The collection's table and the ids of the matches. A sorter with no keys keeps their order, and can spill.
+    /// The collection's table and the ids of the matches. Even unsorted they go through a sorter, which can spill.
     fn list_matches(
         &self,
         operation: Operation<'_>,
         matcher: &Matcher<'_>,
+        order: Order,
     ) -> Result<Option<(skink_store::TableId, Sorted)>> {
         let snapshot = self.store.snapshot();
         let Some(collection) = self.catalog.get(&snapshot, operation.namespace)? else { return Ok(None) };
@@ -174,7 +185,8 @@ impl Db {
         let mut plan = Selection { paths_read: Some(Vec::new()), ..matcher.selection()?.clone() }.plan(&context)?;
         let mut ids = Sorter::new(&self.workspace, true);
         while let Some(id) = next_id(&mut plan, &context)? {
-            ids.push(&[], &RecordKey::new(id))?;
+            let key = RecordKey::new(id);
+            ids.push(if order == Order::AsStored { &key } else { &[] }, &key)?;
         }
         Ok(Some((collection.records, ids.finish(operation.interrupt)?)))
     }

@@ -6,7 +6,7 @@ use skink_query::projection::Projection;
 use skink_query::{RecordId, Row, Scope};
 use skink_value::{Array, Doc, DocBuf, Result, Value, ValueBuf, ensure};
 
-use super::matches::{Criteria, Matcher};
+use super::matches::{Criteria, Matcher, Order};
 use super::storable::check_limits;
 use super::writer::Writer;
 use crate::{Db, Operation};
@@ -110,7 +110,7 @@ impl Db {
             let mut new = Vec::new();
             let change_one =
                 |writer: &mut Writer<'_>, id, old: &Doc| statement.change(writer, &matcher, id, old, &mut new);
-            let tally = self.write_matches(operation, &matcher, change_one)?;
+            let tally = self.write_matches(operation, &matcher, Order::AsFound, change_one)?;
             if tally.matched > 0 || !upsert {
                 return Ok((Updated { matched: tally.matched, modified: tally.changed, upserted_id: None }, None));
             }
