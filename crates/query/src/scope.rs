@@ -14,13 +14,18 @@ pub struct Scope {
     collation: Collation,
     started: SystemTime,
     variables: Option<Arc<Variables>>,
+    /// How many pipelines this is within, and how many stages those have.
+    nesting: (usize, usize),
 }
+
+const MAX_INNER_PIPELINES: usize = 20;
+const MAX_NESTED_STAGES: usize = 2000;
 
 type Variables = std::collections::HashMap<BString, Option<ValueBuf>>;
 
 impl Default for Scope {
     fn default() -> Self {
-        Self { collation: Collation::default(), started: SystemTime::now(), variables: None }
+        Self { collation: Collation::default(), started: SystemTime::now(), variables: None, nesting: (0, 0) }
     }
 }
 
@@ -50,8 +55,19 @@ impl Scope {
         Ok(self)
     }
 
-    fn define(&mut self, name: &[u8], value: Option<Value<'_>>) {
+    pub(crate) fn define(&mut self, name: &[u8], value: Option<Value<'_>>) {
         Arc::make_mut(self.variables.get_or_insert_default()).insert(name.into(), value.map(ValueBuf::new));
+    }
+
+    /// The scope of a pipeline's stages. Pipelines within pipelines run on one stack, so they share a limit.
+    pub(crate) fn within_pipeline(&self, stages: usize) -> Result<Self> {
+        let nesting = (self.nesting.0 + 1, self.nesting.1 + stages);
+        ensure!(
+            self.nesting.0 <= MAX_INNER_PIPELINES && nesting.1 <= MAX_NESTED_STAGES,
+            232,
+            "pipelines can nest {MAX_INNER_PIPELINES} deep, with {MAX_NESTED_STAGES} stages on the way"
+        );
+        Ok(Self { nesting, ..self.clone() })
     }
 
     pub fn collation(&self) -> &Collation {

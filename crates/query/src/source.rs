@@ -23,6 +23,9 @@ pub struct KeyRange {
 pub trait Source {
     fn namespace(&self) -> &Namespace;
 
+    /// Calls `body` with another collection of the same database, at the same moment.
+    fn with_sibling(&self, collection: &str, body: &mut dyn FnMut(&dyn Source) -> Result<()>) -> Result<()>;
+
     /// The indexes that are ready for use.
     fn indexes(&self) -> &[Index];
 

@@ -5,7 +5,8 @@ use skink_store::Compressor;
 use skink_value::{Collation, Doc, DocBuf, Error, Field, Result, Value, bail, compare_documents, ensure, error};
 
 /// What MongoDB's `create` takes and Skink's does not, with the feature that each asks for.
-const UNSUPPORTED: [(&str, &[&str]); 7] = [
+const UNSUPPORTED: [(&str, &[&str]); 8] = [
+    ("a default collation for a collection", &["collation"]),
     ("capped collections", &["capped", "size", "max"]),
     ("views", &["viewOn", "pipeline"]),
     ("validators", &["validator", "validationLevel", "validationAction"]),
@@ -43,7 +44,7 @@ impl CollectionOptions {
                 (_, Value::Null) | ("autoIndexId", Value::Bool(true)) => {}
                 ("capped" | "clusteredIndex", flag) if !flag.is_truthy() => {}
                 ("validator", Value::Document(validator)) if validator.is_empty() => {}
-                ("collation", _) => _ = Collation::parse(document(field)?)?,
+                ("collation", _) if Collation::parse(document(field)?)?.is_simple() => {}
                 ("idIndex", _) => check_id_index(document(field)?)?,
                 ("storageEngine", _) => {
                     parsed.storage = StorageChoices::parse(document(field)?)?;

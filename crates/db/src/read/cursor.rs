@@ -45,10 +45,13 @@ pub(super) enum Target {
 }
 
 impl Target {
-    pub fn view<'a>(&'a self, snapshot: &'a Snapshot) -> View<'a> {
+    pub fn view<'a>(&'a self, db: &'a Db, snapshot: &'a Snapshot) -> View<'a> {
+        let catalog = &db.catalog;
         match self {
-            Target::Collection(found) => View { namespace: &found.namespace, snapshot, collection: Some(found) },
-            Target::Missing(namespace) => View { namespace, snapshot, collection: None },
+            Target::Collection(found) => {
+                View { namespace: &found.namespace, snapshot, catalog, collection: Some(found) }
+            }
+            Target::Missing(namespace) => View { namespace, snapshot, catalog, collection: None },
         }
     }
 }
@@ -98,7 +101,7 @@ impl Cursor {
             return Ok(self.query.is_some() || !self.ready.is_empty());
         };
         let snapshot = query.next_snapshot(db)?;
-        let view = query.target.view(&snapshot);
+        let view = query.target.view(db, &snapshot);
         let context = db.context(&view, interrupt);
         let looks_ahead = query.looks_ahead && limit > 0;
         while query.remaining > 0 && self.ready.is_empty() && (limit > 0 || looks_ahead) {
@@ -123,7 +126,7 @@ impl Cursor {
     pub fn explain(self, db: &Db, interrupt: &Interrupt, verbosity: Verbosity) -> Result<DocBuf> {
         let mut query = self.query.ok_or_else(|| Error::unsupported("explaining a listing"))?;
         let snapshot = query.next_snapshot(db)?;
-        let view = query.target.view(&snapshot);
+        let view = query.target.view(db, &snapshot);
         let mut sections = doc! {
             "queryPlanner": doc! {
                 "namespace": view.namespace.as_str(),

@@ -73,7 +73,7 @@ impl Db {
         let snapshot = self.store.snapshot();
         let collection = self.catalog.get(&snapshot, operation.namespace)?;
         let target = collection.map_or_else(|| Target::Missing(operation.namespace.clone()), Target::Collection);
-        let result = body(&self.context(&target.view(&snapshot), operation.interrupt))?;
+        let result = body(&self.context(&target.view(self, &snapshot), operation.interrupt))?;
         Ok((result, target, snapshot))
     }
 }

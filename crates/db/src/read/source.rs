@@ -8,7 +8,7 @@ use skink_store::{Snapshot, TableId};
 use skink_value::key::Direction;
 use skink_value::{Doc, Namespace, Result};
 
-use crate::catalog::Collection;
+use crate::catalog::{Catalog, Collection};
 use crate::error::{CodedIn, malformed};
 use crate::layout::{IndexTable, RecordKey};
 
@@ -19,6 +19,7 @@ const NO_TABLE: TableId = TableId(u64::MAX);
 pub struct View<'a> {
     pub namespace: &'a Namespace,
     pub snapshot: &'a Snapshot,
+    pub catalog: &'a Catalog,
     pub collection: Option<&'a Arc<Collection>>,
 }
 
@@ -47,6 +48,12 @@ fn store_direction(direction: Direction) -> skink_store::Direction {
 impl Source for View<'_> {
     fn namespace(&self) -> &Namespace {
         self.namespace
+    }
+
+    fn with_sibling(&self, collection: &str, body: &mut dyn FnMut(&dyn Source) -> Result<()>) -> Result<()> {
+        let namespace = &Namespace::new(self.namespace.database(), collection)?;
+        let collection = self.catalog.get(self.snapshot, namespace)?;
+        body(&View { namespace, collection: collection.as_ref(), ..*self })
     }
 
     fn indexes(&self) -> &[Index] {

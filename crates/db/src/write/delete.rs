@@ -60,7 +60,7 @@ impl Db {
                 return Ok(None);
             };
             let mut writer = Writer::new(transaction, collection);
-            let Some(id) = matcher.first(&self.context(&writer.view(), operation.interrupt), &mut old)? else {
+            let Some(id) = matcher.first(&self.context(&writer.view(self), operation.interrupt), &mut old)? else {
                 return Ok(None);
             };
             let reported = report(Doc::from_trusted(&old))?;

@@ -151,7 +151,7 @@ impl Db {
                 while handled < most && !writer.is_full() {
                     interrupt.tick()?;
                     let id = queue[handled];
-                    let changed = matcher.still_matches(&writer.view(), id, &mut document).and_then(|matches| {
+                    let changed = matcher.still_matches(&writer.view(self), id, &mut document).and_then(|matches| {
                         matches.then(|| write(&mut writer, id, Doc::from_trusted(&document))).transpose()
                     });
                     match changed {
@@ -180,7 +180,12 @@ impl Db {
     ) -> Result<Option<(skink_store::TableId, Sorted)>> {
         let snapshot = self.store.snapshot();
         let Some(collection) = self.catalog.get(&snapshot, operation.namespace)? else { return Ok(None) };
-        let view = View { namespace: operation.namespace, snapshot: &snapshot, collection: Some(&collection) };
+        let view = View {
+            namespace: operation.namespace,
+            snapshot: &snapshot,
+            catalog: &self.catalog,
+            collection: Some(&collection),
+        };
         let context = self.context(&view, operation.interrupt);
         let mut plan = Selection { paths_read: Some(Vec::new()), ..matcher.selection()?.clone() }.plan(&context)?;
         let mut ids = Sorter::new(&self.workspace, true);

@@ -134,7 +134,7 @@ impl Statement<'_> {
                 return Ok(Default::default());
             };
             let returned = |old: Option<&Doc>, new: &Doc| image.map_or(Ok(None), |image| image.of(old, Some(new)));
-            let outcome = match matcher.first(&db.context(&writer.view(), interrupt), &mut old)? {
+            let outcome = match matcher.first(&db.context(&writer.view(db), interrupt), &mut old)? {
                 Some(id) => {
                     let old = Doc::from_trusted(&old);
                     let modified = self.change(&mut writer, matcher, id, old, &mut new)?.into();

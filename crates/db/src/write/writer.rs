@@ -14,6 +14,7 @@ use skink_value::{Doc, Error, Namespace, Result, doc, ensure, error};
 use smallvec::SmallVec;
 
 use super::{KeyChange, TRANSACTION_SIZE};
+use crate::Db;
 use crate::catalog::Collection;
 use crate::error::{Coded, CodedIn};
 use crate::layout::{IndexTable, RecordKey};
@@ -50,9 +51,14 @@ impl<'a> Writer<'a> {
     }
 
     /// The collection, with the writes so far.
-    pub fn view(&mut self) -> View<'_> {
+    pub fn view<'v>(&'v mut self, db: &'v Db) -> View<'v> {
         let collection = &self.collection;
-        View { namespace: &collection.namespace, snapshot: self.transaction.snapshot(), collection: Some(collection) }
+        View {
+            namespace: &collection.namespace,
+            snapshot: self.transaction.snapshot(),
+            catalog: &db.catalog,
+            collection: Some(collection),
+        }
     }
 
     /// Whether it is time to commit.

@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use skink_value::{Array, Doc, DocBuf, DocWriter, Result, Value, bail};
 
 pub use stages::stage_names;
-use stages::{Stage, Transform};
+use stages::{Documents, Stage, Transform};
 
 use crate::{Context, Plan, Scope};
 
@@ -22,9 +22,12 @@ impl Pipeline {
     }
 
     pub fn plan(self, hint: Option<Value<'_>>, allow_disk_use: bool, context: &Context<'_>) -> Result<Plan> {
+        if matches!(self.stages.first(), Some(Stage::Documents(_))) {
+            Documents::check_namespace(context)?;
+        }
         let (mut selection, rest) = rules::push_down(self.stages, &self.scope)?;
         (selection.hint, selection.allow_disk_use) = (hint, allow_disk_use);
-        Ok(rest.into_iter().fold(selection.plan(context)?, |input, stage| stage.plan(input, allow_disk_use)))
+        Ok(stages::plan_over(selection.plan(context)?, rest, allow_disk_use))
     }
 }
 

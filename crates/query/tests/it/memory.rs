@@ -100,6 +100,12 @@ impl Source for Collection {
         &self.namespace
     }
 
+    /// Every other collection is empty.
+    fn with_sibling(&self, collection: &str, body: &mut dyn FnMut(&dyn Source) -> Result<()>) -> Result<()> {
+        let namespace = Namespace::new(self.namespace.database(), collection)?;
+        if namespace == self.namespace { body(self) } else { body(&Collection { namespace, ..Collection::default() }) }
+    }
+
     fn indexes(&self) -> &[Index] {
         &self.indexes
     }

@@ -82,6 +82,16 @@ fn pipelines() {
 }
 
 #[test]
+fn joins() {
+    golden::run("joins", COMMANDS);
+}
+
+#[test]
+fn facets_buckets_samples_and_documents() {
+    golden::run("stages", COMMANDS);
+}
+
+#[test]
 fn rewrites_and_limits() {
     golden::run("pipeline_plans", COMMANDS);
 }

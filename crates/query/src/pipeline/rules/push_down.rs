@@ -4,8 +4,8 @@ use skink_value::Result;
 
 use super::Stage;
 use crate::Scope;
-use crate::expression::Reads;
 use crate::filter::Filter;
+use crate::pipeline::stages::reads_of;
 use crate::plan::Selection;
 
 /// Returns the selection and the stages that are left.
@@ -27,6 +27,6 @@ pub(in crate::pipeline) fn push_down<'a>(stages: Vec<Stage>, scope: &Scope) -> R
         (selection.skip, selection.limit) = (skip, selection.limit.map(|limit| limit - skip));
     }
     let rest: Vec<_> = stages.collect();
-    selection.paths_read = rest.iter().rfold(Reads::everything(), |wanted, stage| stage.reads(wanted)).into_paths();
+    selection.paths_read = reads_of(&rest).into_paths();
     Ok((selection, rest))
 }

@@ -1,8 +1,14 @@
 //! The table of stages, and what the rules and the planner need to know about each.
 
+mod bucket;
 mod count;
+mod documents;
+mod facet;
 mod group;
+mod join;
 mod matching;
+mod replay;
+mod sample;
 mod sort;
 mod transform;
 mod unwind;
@@ -10,6 +16,7 @@ mod window;
 
 use skink_value::{Array, Error, Field, Result, Value, bail, ensure};
 
+pub(super) use documents::Documents;
 pub(super) use transform::Transform;
 
 use crate::expression::Reads;
@@ -37,13 +44,22 @@ const STAGES: &[(&str, Parse)] = &[
     ("$unwind", unwind::parse),
     ("$count", count::parse_count),
     ("$sortByCount", count::parse_sort_by_count),
+    ("$bucket", bucket::parse),
+    ("$lookup", join::lookup::parse),
+    ("$graphLookup", join::graph_lookup::parse),
+    ("$unionWith", join::union_with::parse),
+    ("$facet", facet::parse),
+    ("$sample", sample::parse),
+    ("$documents", documents::parse),
 ];
 
+const FOR_UPDATES: [&str; 6] = ["$set", "$addFields", "$unset", "$project", "$replaceRoot", "$replaceWith"];
+
 /// MongoDB's other stages.
-const UNSUPPORTED: &str = "$bucket $bucketAuto $changeStream $changeStreamSplitLargeEvent $collStats $currentOp \
-    $densify $documents $facet $fill $geoNear $graphLookup $indexStats $listLocalSessions $listSampledQueries \
-    $listSearchIndexes $listSessions $lookup $merge $out $planCacheStats $querySettings $queryStats $redact $sample \
-    $search $searchMeta $setWindowFields $shardedDataDistribution $unionWith $vectorSearch";
+const UNSUPPORTED: &str = "$bucketAuto $changeStream $changeStreamSplitLargeEvent $collStats $currentOp $densify $fill \
+    $geoNear $indexStats $listLocalSessions $listSampledQueries $listSearchIndexes $listSessions $merge $out \
+    $planCacheStats $querySettings $queryStats $redact $search $searchMeta $setWindowFields $shardedDataDistribution \
+    $vectorSearch";
 
 /// Every stage that Skink implements.
 pub fn stage_names() -> impl Iterator<Item = &'static str> {
@@ -69,8 +85,9 @@ fn written(stages: &Array) -> Result<Vec<Field<'_>>> {
 }
 
 pub(super) fn parse(stages: &Array, scope: &Scope) -> Result<Vec<Stage>> {
-    let mut parsed = Vec::new();
-    for stage in written(stages)? {
+    let (mut parsed, written) = (Vec::new(), written(stages)?);
+    let scope = &scope.within_pipeline(written.len())?;
+    for stage in written {
         let Some((_, parse)) = STAGES.iter().find(|(name, _)| stage.name() == name) else {
             return Err(Error::unsupported(format_args!("the {} stage", stage.name())));
         };
@@ -80,9 +97,9 @@ pub(super) fn parse(stages: &Array, scope: &Scope) -> Result<Vec<Stage>> {
     Ok(parsed)
 }
 
-/// No unsupported stage is allowed in an update, so there it gets MongoDB's own error.
+/// A stage that an update cannot use gets that error, whatever else is wrong with it.
 pub(super) fn parse_for_update(stages: &Array, scope: &Scope) -> Result<Vec<Stage>> {
-    match written(stages)?.into_iter().find(|stage| is_unsupported(stage.keyword())) {
+    match written(stages)?.into_iter().find(|stage| !FOR_UPDATES.contains(&stage.keyword())) {
         Some(stage) => bail!(InvalidOptions, "an update cannot use {}", stage.name()),
         None => parse(stages, scope),
     }
@@ -96,6 +113,30 @@ pub(super) enum Stage {
     Transform(Transform),
     Unwind(unwind::Unwind),
     Group(group::Group),
+    Documents(Documents),
+    Opaque(Box<dyn Opaque>),
+}
+
+/// A stage that no rule looks inside.
+pub(super) trait Opaque: Send {
+    /// As [`Stage::reads`].
+    fn reads(&self, wanted: Reads) -> Reads;
+
+    /// Whether it turns each document into one that has the same top-level field of this name.
+    fn preserves(&self, _name: &[u8]) -> bool {
+        false
+    }
+
+    fn plan(self: Box<Self>, input: Plan, allow_disk_use: bool) -> Plan;
+}
+
+/// What the input of `stages` must hold.
+pub(super) fn reads_of(stages: &[Stage]) -> Reads {
+    stages.iter().rfold(Reads::everything(), |wanted, stage| stage.reads(wanted))
+}
+
+pub(super) fn plan_over(input: Plan, stages: Vec<Stage>, allow_disk_use: bool) -> Plan {
+    stages.into_iter().fold(input, |input, stage| stage.plan(input, allow_disk_use))
 }
 
 impl Stage {
@@ -108,6 +149,8 @@ impl Stage {
             Stage::Transform(transform) => return transform.reads(wanted),
             Stage::Unwind(unwind) => unwind.add_reads(&mut wanted),
             Stage::Group(group) => return group.reads(),
+            Stage::Documents(_) => return Reads::default(),
+            Stage::Opaque(stage) => return stage.reads(wanted),
         }
         wanted
     }
@@ -121,6 +164,8 @@ impl Stage {
             Stage::Transform(transform) => transform.plan(input),
             Stage::Unwind(unwind) => unwind.plan(input),
             Stage::Group(group) => group.plan(input, allow_disk_use),
+            Stage::Documents(documents) => documents.plan(allow_disk_use),
+            Stage::Opaque(stage) => stage.plan(input, allow_disk_use),
         }
     }
 }

@@ -59,7 +59,7 @@ impl Unwind {
 }
 
 /// Copies `input` with `value` at `path`, or without that field. Whatever is in the way becomes a document.
-fn replace(input: &Doc, path: &[BString], value: Option<Value<'_>>, output: &mut DocWriter<'_>) {
+pub(super) fn replace(input: &Doc, path: &[BString], value: Option<Value<'_>>, output: &mut DocWriter<'_>) {
     let Some((name, rest)) = path.split_first() else { return };
     let write = |existing: Option<&Doc>, output: &mut DocWriter<'_>| match (rest, value) {
         ([], Some(value)) => _ = output.push(name, value),

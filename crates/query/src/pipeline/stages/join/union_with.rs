@@ -1,0 +1,79 @@
+//! `$unionWith`: the input, and then the results of a pipeline on another collection.
+
+use skink_value::{Array, Result, Value, bail, doc};
+
+use super::collection_for;
+use crate::expression::{Fields, OPTIONAL, Reads};
+use crate::pipeline::Pipeline;
+use crate::pipeline::stages::{Opaque, Stage};
+use crate::{Context, Description, Operator, Plan, Row, Scope};
+
+const FIELDS: Fields = Fields::new(9, 40415, &[("coll", OPTIONAL), ("pipeline", OPTIONAL)]);
+
+struct UnionWith {
+    collection: String,
+    pipeline: Pipeline,
+}
+
+pub(in crate::pipeline) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
+    let fields = if spec.as_string().is_some() { [Some(spec), None] } else { FIELDS.read("$unionWith", spec)? };
+    let (name, inner) = match fields {
+        [name @ (None | Some(Value::String(_))), inner @ (None | Some(Value::Array(_)))] => {
+            (name.and_then(Value::as_str), inner.and_then(Value::as_array))
+        }
+        _ => bail!(TypeMismatch, "$unionWith needs a string for 'coll' and an array for 'pipeline'"),
+    };
+    let collection = collection_for("$unionWith", name, inner)?;
+    let pipeline = Pipeline::parse(inner.unwrap_or(Array::EMPTY), scope)?;
+    stages.push(Stage::Opaque(Box::new(UnionWith { collection, pipeline })));
+    Ok(())
+}
+
+impl Opaque for UnionWith {
+    fn reads(&self, wanted: Reads) -> Reads {
+        wanted
+    }
+
+    fn plan(self: Box<Self>, input: Plan, allow_disk_use: bool) -> Plan {
+        let Self { collection, pipeline } = *self;
+        Box::new(Concatenation { input, collection, unplanned: Some(pipeline), second: None, allow_disk_use, rows: 0 })
+    }
+}
+
+struct Concatenation {
+    input: Plan,
+    collection: String,
+    /// Planned when the input ends, on the snapshot of that time.
+    unplanned: Option<Pipeline>,
+    second: Option<Plan>,
+    allow_disk_use: bool,
+    rows: u64,
+}
+
+impl Operator for Concatenation {
+    fn advance(&mut self, context: &Context<'_>) -> Result<bool> {
+        let found = (self.unplanned.is_some() && self.input.advance(context)?)
+            || context.on(&self.collection, |other| {
+                if let Some(pipeline) = self.unplanned.take() {
+                    self.second = Some(pipeline.plan(None, self.allow_disk_use, other)?);
+                }
+                self.second.as_mut().map_or(Ok(false), |second| second.advance(other))
+            })?;
+        self.rows += u64::from(found);
+        Ok(found)
+    }
+
+    fn row(&self) -> Row<'_> {
+        self.second.as_ref().unwrap_or(&self.input).row()
+    }
+
+    fn release(&mut self) {
+        self.second.iter_mut().chain([&mut self.input]).for_each(|plan| plan.release());
+    }
+
+    fn describe(&self) -> Description {
+        let inputs = std::iter::once(&self.input).chain(&self.second).map(|plan| plan.describe()).collect();
+        let details = doc! { "coll": self.collection };
+        Description { stage: "$unionWith", details, rows: self.rows, inputs, ..Description::default() }
+    }
+}
