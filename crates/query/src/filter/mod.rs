@@ -4,12 +4,14 @@
 
 mod bits;
 mod element;
+mod mismatch;
 mod node;
 mod operators;
 mod parse;
 mod position;
 mod print;
 pub(crate) mod regex;
+mod schema;
 mod set;
 mod test;
 mod traverse;
@@ -20,6 +22,7 @@ use skink_value::{BStr, Collation, Doc, DocBuf, FieldPath, Result, Value};
 
 pub use element::ElementFilter;
 pub(crate) use element::ElementTest;
+pub use mismatch::Mismatch;
 use node::Subject;
 pub(crate) use node::{Node, Predicate};
 use parse::{Parser, Place};
@@ -72,6 +75,11 @@ impl Filter {
         Self::parse_in(Place::Restricted, spec, scope)
     }
 
+    /// For a collection's validator, which may not leave a document's fate to chance.
+    pub fn parse_validator(spec: &Doc, scope: &Scope) -> Result<Self> {
+        Self::parse_in(Place::Validator, spec, scope)
+    }
+
     fn parse_in(place: Place, spec: &Doc, scope: &Scope) -> Result<Self> {
         Ok(Self::from_clauses(Parser { scope, place }.clauses(spec)?, scope.collation()))
     }
@@ -110,6 +118,11 @@ impl Filter {
             }
         }
         Ok(true)
+    }
+
+    /// Why `document` does not match, if it does not. This is slower than [`Self::matches`].
+    pub fn mismatch(&self, document: &Doc) -> Option<Mismatch> {
+        self.clauses().find_map(|(_, clause)| Mismatch::find(clause, document, self.collation()))
     }
 
     /// The array position through which `document` matches, which the positional `$` stands for.

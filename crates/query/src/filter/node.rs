@@ -7,6 +7,7 @@ use std::cell::Cell;
 use bumpalo::Bump;
 use skink_value::{Collation, Doc, FieldPath, Result, Value, ValueBuf, compare_documents};
 
+use super::schema::Schema;
 use super::set::ValueSet;
 use super::{Comparison, Test, print, traverse};
 use crate::expression::Expression;
@@ -21,6 +22,10 @@ pub(crate) enum Node {
     Path(Predicate),
     Expr {
         expression: Box<Expression>,
+        spec: ValueBuf,
+    },
+    Schema {
+        schema: Schema,
         spec: ValueBuf,
     },
     /// True with this probability.
@@ -120,7 +125,7 @@ impl Node {
         match self {
             Node::And(nodes) | Node::Or(nodes) => return nodes.iter().all(|node| node.collect_paths(paths)),
             Node::Not(node) => return node.collect_paths(paths),
-            Node::Expr { .. } => return false,
+            Node::Expr { .. } | Node::Schema { .. } => return false,
             Node::Path(predicate) => paths.push(&predicate.path),
             Node::Sample(_) => {}
         }
@@ -150,6 +155,10 @@ impl Node {
             Node::Path(predicate) => predicate.matches(subject, collation),
             Node::Expr { expression, .. } => match subject {
                 Subject::Document { document, .. } => is_truthy(expression, document),
+                Subject::Field(_) | Subject::Element(_) => Ok(false),
+            },
+            Node::Schema { schema, .. } => match subject {
+                Subject::Document { document, .. } => schema.accepts(Value::Document(document)),
                 Subject::Field(_) | Subject::Element(_) => Ok(false),
             },
             Node::Sample(rate) => Ok(fastrand::f64() < *rate),

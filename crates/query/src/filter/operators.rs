@@ -143,7 +143,7 @@ fn has_type(call: Call<'_>) -> Result<Node> {
     Ok(call.node(Test::Type(kinds)))
 }
 
-fn add_kinds(name: Value<'_>, kinds: &mut Vec<Kind>) -> Result<()> {
+pub(super) fn add_kinds(name: Value<'_>, kinds: &mut Vec<Kind>) -> Result<()> {
     let kind = match (name, name.as_number()) {
         (Value::String(alias), _) if alias == "number" => {
             kinds.extend(Kind::ALL.iter().filter(|kind| kind.is_number()));

@@ -1,7 +1,8 @@
 //! Reads the structure of a filter: its fields and the operators that have no path.
 
-use skink_value::{Doc, Error, FieldPath, Number, Result, Value, ValueBuf, bail, ensure};
+use skink_value::{BStr, Doc, Error, FieldPath, Number, Result, Value, ValueBuf, bail, ensure};
 
+use super::schema::Schema;
 use super::{Node, operators};
 use crate::Scope;
 use crate::expression::Expression;
@@ -16,6 +17,7 @@ pub(super) enum Place {
     Query,
     Element,
     Restricted,
+    Validator,
 }
 
 #[derive(Clone, Copy)]
@@ -31,9 +33,7 @@ impl Parser<'_> {
             let node = if field.name().starts_with(b"$") && !DB_REF_FIELDS.contains(&field.keyword()) {
                 self.pathless(field.keyword(), field.value())?
             } else {
-                let dots = field.name().iter().filter(|&&byte| byte == b'.').count();
-                ensure!(dots < MAX_PATH_PARTS, 5729100, "a path in a filter can have at most {MAX_PATH_PARTS} parts");
-                self.condition(FieldPath::new(field.name()), field.value())?
+                self.condition(path(field.name())?, field.value())?
             };
             node.add_to(&mut clauses);
         }
@@ -60,6 +60,10 @@ impl Parser<'_> {
         if matches!(name, "$expr" | "$where" | "$text" | "$jsonSchema") {
             self.check_whole_document(name)?;
         }
+        if self.place == Place::Validator {
+            let is_random = name == "$sampleRate" || (name == "$expr" && calls_rand(operand));
+            ensure!(!is_random, 3040500, "a validator cannot use $rand or $sampleRate");
+        }
         let collation = self.scope.collation();
         Ok(match name {
             "$and" => {
@@ -83,7 +87,8 @@ impl Parser<'_> {
                 Some(rate @ 0.0..=1.0) => Node::Sample(rate),
                 _ => bail!(BadValue, "$sampleRate takes a number from 0 to 1, not {operand}"),
             },
-            "$jsonSchema" | "$text" | "$where" => return Err(Error::unsupported(format_args!("the {name} operator"))),
+            "$jsonSchema" => Node::Schema { schema: Schema::parse(operand)?, spec: ValueBuf::new(operand) },
+            "$text" | "$where" => return Err(Error::unsupported(format_args!("the {name} operator"))),
             _ if operators::exists(name) => bail!(BadValue, "{name} needs a field: write {{field: {{{name}: ...}}}}"),
             _ => bail!(BadValue, "unknown top level operator: {name}"),
         })
@@ -93,7 +98,8 @@ impl Parser<'_> {
         match (self.place, name) {
             (Place::Query, _) | (Place::Element, "$jsonSchema") => Ok(()),
             (Place::Element, _) => bail!(BadValue, "{name} applies to a whole document, so $elemMatch cannot hold it"),
-            (Place::Restricted, "$where" | "$text") => bail!(BadValue, "{name} is not allowed here"),
+            (Place::Restricted | Place::Validator, "$where" | "$text") => bail!(BadValue, "{name} is not allowed here"),
+            (Place::Validator, _) => Ok(()),
             (Place::Restricted, _) => bail!(QueryFeatureNotAllowed, "{name} is not allowed here"),
         }
     }
@@ -107,6 +113,22 @@ impl Parser<'_> {
             _ => bail!(BadValue, "each element of {name} must be a document, and {branch} is not"),
         };
         branches.iter().map(parse).collect()
+    }
+}
+
+pub(super) fn path(dotted: &BStr) -> Result<FieldPath> {
+    let dots = dotted.iter().filter(|&&byte| byte == b'.').count();
+    ensure!(dots < MAX_PATH_PARTS, 5729100, "a path in a filter can have at most {MAX_PATH_PARTS} parts");
+    Ok(FieldPath::new(dotted))
+}
+
+fn calls_rand(expression: Value<'_>) -> bool {
+    match expression {
+        Value::Document(fields) => fields
+            .iter()
+            .any(|field| field.is_named(b"$rand") || (!field.is_named(b"$literal") && calls_rand(field.value()))),
+        Value::Array(elements) => elements.iter().any(calls_rand),
+        _ => false,
     }
 }
 

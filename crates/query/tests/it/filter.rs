@@ -46,6 +46,22 @@ fn operators() {
 }
 
 #[test]
+fn schemas() {
+    golden::run("filter_schema", &[("matching", matching)]);
+}
+
+#[test]
+fn the_deepest_schema_that_a_message_can_hold_fits_the_stack() {
+    let (mut schema, mut value) = (doc! { "type": "string" }, doc! { "a": 1 });
+    for _ in 0..MAX_MESSAGE_DEPTH - 3 {
+        (schema, value) = (doc! { "additionalProperties": schema }, doc! { "a": value });
+    }
+    let filter = Filter::parse(&doc! { "$jsonSchema": schema }, &Scope::default()).unwrap();
+    assert!(!filter.matches(&value).unwrap());
+    assert_eq!(filter.mismatch(&value).unwrap().fields, [["a"; MAX_MESSAGE_DEPTH - 3].join(".")]);
+}
+
+#[test]
 fn a_pattern_may_backtrack_deeply_but_not_for_ever() {
     let matches = |pattern: &str, text: String| {
         let filter = Filter::parse(&doc! { "a": doc! { "$regex": pattern } }, &Scope::default()).unwrap();
