@@ -5,7 +5,7 @@ use skink_value::{Collation, Doc, DocWriter, Error, Field, Kind, Number, Result,
 /// Checks an option and gives the value to list, if any.
 type Normalise = for<'a> fn(Field<'a>) -> Result<Option<Value<'a>>>;
 
-/// Beside `v`, `key` and `name`.
+/// Beside `v`, `key`, `name` and `collation`.
 const OPTIONS: &[(&str, Normalise)] = &[
     ("background", flag),
     ("unique", |option| Ok(flag(option)?.filter(|value| value.is_truthy()))),
@@ -14,7 +14,6 @@ const OPTIONS: &[(&str, Normalise)] = &[
     ("sparse", flag),
     ("expireAfterSeconds", time_to_live),
     ("storageEngine", storage_engine),
-    ("collation", collation),
     ("default_language", |option| of_kind(option, Kind::String).map(Some)),
     ("language_override", |option| of_kind(option, Kind::String).map(Some)),
     ("weights", |_| bail!(CannotCreateIndex, "only a text index can have 'weights'")),
@@ -107,8 +106,11 @@ fn storage_engine(option: Field<'_>) -> Result<Option<Value<'_>>> {
     Ok(Some(option.value()))
 }
 
-fn collation(option: Field<'_>) -> Result<Option<Value<'_>>> {
+pub(super) fn collation(index: &Doc) -> Result<Collation> {
+    let Some(option) = index.field("collation") else { return Ok(Collation::default()) };
     let spec = of_kind(option, Kind::Document)?.as_doc().unwrap_or_default();
     ensure!(!spec.is_empty(), BadValue, "an index's collation cannot be empty");
-    if Collation::parse(spec)?.is_simple() { Ok(None) } else { Err(Error::unsupported("indexes with a collation")) }
+    let collation = Collation::parse(spec)?;
+    ensure!(collation.is_simple() || version(index)? > 1, CannotCreateIndex, "a collation needs index version 2");
+    Ok(collation)
 }

@@ -2,7 +2,8 @@
 
 use skink_value::key::{Direction, KeyReader};
 use skink_value::{
-    Collation, Doc, DocBuf, FieldPath, Kind, Result, Value, bail, compare_documents, doc, ensure, error,
+    ArrayBuf, Collation, Doc, DocBuf, FieldPath, Kind, Result, Value, ValueBuf, bail, compare_documents, doc, ensure,
+    error,
 };
 
 use super::{IndexKey, IndexKeys, KeyField, options, pattern};
@@ -10,6 +11,7 @@ use crate::Scope;
 use crate::filter::{Filter, Node, Test};
 
 const ID_INDEX_NAME: &str = "_id_";
+const COLLATION_DATA: &str = "collationData";
 
 /// Counting the predicates as one.
 const MAX_PARTIAL_FILTER_DEPTH: usize = 4;
@@ -24,6 +26,7 @@ pub struct IndexSpec {
     sparse: bool,
     hidden: bool,
     partial: Option<Filter>,
+    collation: Collation,
 }
 
 impl IndexSpec {
@@ -43,6 +46,11 @@ impl IndexSpec {
         let mut listed = doc! { "v": options::version(spec)?, "key": key_pattern, "name": name };
         let fields = pattern::parse(key_pattern)?;
         options::write(spec, &mut listed.writer())?;
+        let collation = options::collation(spec)?;
+        if let Some(collation) = collation.as_doc() {
+            ensure!(!is_id, BadValue, "the _id index must have its collection's collation, which is the simple one");
+            listed.push("collation", collation);
+        }
         if is_id {
             return Ok(Self::for_id());
         }
@@ -50,9 +58,34 @@ impl IndexSpec {
         let (unique, sparse, hidden) = (is_set("unique"), is_set("sparse"), is_set("hidden"));
         let partial = listed.get("partialFilterExpression").and_then(Value::as_doc);
         ensure!(!sparse || partial.is_none(), CannotCreateIndex, "an index cannot be both sparse and partial");
-        let partial = partial.map(parse_partial_filter).transpose()?;
+        let partial = partial.map(|filter| parse_partial_filter(filter, &collation)).transpose()?;
         let (name, key_pattern) = (name.to_owned(), key_pattern.to_owned());
-        Ok(Self { listed, name, key_pattern, fields, unique, sparse, hidden, partial })
+        Ok(Self { listed, name, key_pattern, fields, unique, sparse, hidden, partial, collation })
+    }
+
+    /// What to store: the listed form and, if the keys hold sort keys, the collation data that made them.
+    pub fn to_stored(&self) -> DocBuf {
+        let mut stored = self.listed.clone();
+        if !self.collation.is_simple() {
+            stored.push(COLLATION_DATA, Collation::DATA_VERSION);
+        }
+        stored
+    }
+
+    /// Reads what `to_stored` returned. Keys made from other collation data cannot be searched or kept up to date.
+    pub fn from_stored(stored: &Doc) -> Result<Self> {
+        let listed: DocBuf = stored.iter().filter(|field| field.keyword() != COLLATION_DATA).collect();
+        let spec = Self::parse(&listed, false)?;
+        let made_with = stored.get(COLLATION_DATA).and_then(Value::as_str).unwrap_or("unknown");
+        ensure!(
+            spec.collation.is_simple() || made_with == Collation::DATA_VERSION,
+            161,
+            "the index {} was built with other collation data ({made_with}) than this server has ({}): drop it with \
+             the release that built it, and create it again with this one",
+            spec.name,
+            Collation::DATA_VERSION
+        );
+        Ok(spec)
     }
 
     /// The `_id_` index.
@@ -67,10 +100,11 @@ impl IndexSpec {
             sparse: false,
             hidden: false,
             partial: None,
+            collation: Collation::default(),
         }
     }
 
-    /// As `listIndexes` shows it and the catalog stores it.
+    /// As `listIndexes` shows it.
     pub fn as_doc(&self) -> &Doc {
         &self.listed
     }
@@ -114,7 +148,7 @@ impl IndexSpec {
 
     /// The order of the strings in its keys.
     pub fn collation(&self) -> &Collation {
-        Collation::simple()
+        &self.collation
     }
 
     /// Whether asking for `self` where `existing` is means that there is nothing to do (true) or that the two can
@@ -146,6 +180,7 @@ impl IndexSpec {
         };
         self.has_key_pattern(&other.key_pattern)
             && (self.unique, self.sparse) == (other.unique, other.sparse)
+            && self.collation == other.collation
             && same_documents
     }
 
@@ -163,9 +198,32 @@ impl IndexSpec {
         let mut parts = KeyReader::new(key.bytes, key.type_bits);
         DocBuf::build(|document| {
             for field in &self.fields {
-                document.push(field.path.dotted(), parts.next(field.direction));
+                document.push(field.path.dotted(), parts.next(field.direction).map(|part| self.printable(part)));
             }
         })
+    }
+
+    /// A value decoded from a key, for a reply. Sort keys are not text, so they are given in hexadecimal.
+    pub(crate) fn printable(&self, part: ValueBuf) -> ValueBuf {
+        if self.collation.is_simple() { part } else { with_hex_strings(part.get()) }
+    }
+}
+
+fn with_hex_strings(value: Value<'_>) -> ValueBuf {
+    match value {
+        Value::String(key) | Value::Symbol(key) => {
+            ValueBuf::new(Value::string(&key.iter().map(|byte| format!("{byte:02x}")).collect::<String>()))
+        }
+        Value::Document(fields) => ValueBuf::new(Value::Document(&DocBuf::build(|document| {
+            for field in fields {
+                document.push(field.name(), with_hex_strings(field.value()).get());
+            }
+        }))),
+        Value::Array(elements) => {
+            let elements: Vec<_> = elements.iter().map(with_hex_strings).collect();
+            ValueBuf::new(Value::Array(&elements.iter().collect::<ArrayBuf>()))
+        }
+        _ => ValueBuf::new(value),
     }
 }
 
@@ -173,7 +231,7 @@ fn same_pattern(a: &Doc, b: &Doc) -> bool {
     compare_documents(a, b, Collation::simple()).is_eq()
 }
 
-fn parse_partial_filter(spec: &Doc) -> Result<Filter> {
+fn parse_partial_filter(spec: &Doc, collation: &Collation) -> Result<Filter> {
     fn is_allowed(node: &Node, levels_left: usize) -> bool {
         match node {
             Node::And(nodes) | Node::Or(nodes) => {
@@ -185,7 +243,7 @@ fn parse_partial_filter(spec: &Doc) -> Result<Filter> {
             _ => false,
         }
     }
-    let filter = Filter::parse_without_expr(spec, &Scope::default())?;
+    let filter = Filter::parse_without_expr(spec, &Scope::new(collation.clone(), None)?)?;
     let levels = MAX_PARTIAL_FILTER_DEPTH - usize::from(filter.clauses().count() > 1);
     ensure!(
         filter.clauses().all(|(_, clause)| is_allowed(clause, levels)),

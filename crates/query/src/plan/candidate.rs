@@ -43,14 +43,11 @@ impl<'a> IndexAccess<'a> {
         collation: &Collation,
         clauses: impl Iterator<Item = (usize, &'n Node)> + Clone,
     ) -> Option<Self> {
-        if collation != index.spec.collation() {
-            return None;
-        }
-        let constraints = Constraints::find(index, clauses.clone());
+        let constraints = Constraints::find(index, collation, clauses.clone());
         if let Some(filter) = index.spec.partial_filter() {
             let known: Vec<_> = clauses.map(|(_, clause)| clause).collect();
             let constraints = constraints.unwrap_or_else(|| Constraints::none(index));
-            return partial::is_implied(filter, &known).then(|| Self::within(index, constraints));
+            return partial::is_implied(filter, &known, collation).then(|| Self::within(index, constraints));
         }
         let constraints = constraints.filter(|constraints| !index.spec.is_sparse() || constraints.suit_sparse_index)?;
         Some(Self::within(index, constraints))
@@ -105,12 +102,15 @@ impl<'a> Candidate<'a> {
     pub fn index(scan: IndexAccess<'a>, selection: &Selection<'_>) -> Self {
         let residual = selection.filter.without(scan.settled);
         let sort = selection.sort.as_ref().map_or(&[][..], |sort| sort.fields());
-        let orders_alike = sort.is_empty() || selection.filter.collation() == scan.index.spec.collation();
+        let spec = &scan.index.spec;
+        let is_sorted_by = |field: usize| sort.iter().any(|wanted| wanted.path == spec.fields()[field].path);
+        let orders_alike = selection.filter.collation() == spec.collation()
+            || !(0..spec.fields().len()).any(|field| is_sorted_by(field) && scan.bounds.may_hold_strings(spec, field));
         let order = order::find(scan.index, &scan.bounds, sort).filter(|_| orders_alike);
         let is_merged = order.is_some_and(|order| order.merged_fields > 0);
         let covering = selection.paths_read.as_ref().filter(|_| !is_merged).and_then(|read| {
             let sorted = sort.iter().filter(|_| order.is_none()).map(|field| &field.path);
-            cover::find(scan.index, read.iter().chain(residual.paths_read()?).chain(sorted))
+            cover::find(scan.index, &scan.bounds, read.iter().chain(residual.paths_read()?).chain(sorted))
         });
         let access = Access::Index { scan, order: order.unwrap_or_default(), covering };
         Self { access, residual, needs_sort: order.is_none() }

@@ -42,11 +42,12 @@ impl Distinct<'_> {
         let (path, filter) = (self.path()?, Filter::parse(self.filter, scope)?);
         let selection = Selection { hint: self.hint, paths_read: Some(vec![path.clone()]), ..Selection::new(filter) };
         let mut candidate = selection.choose(KeyLimits::default(), context)?;
-        if self.hint.is_none() && selection.filter.is_empty() {
+        if self.hint.is_none() && selection.filter.is_empty() && scope.collation().is_simple() {
             // A sparse index will do, because a missing field is not a value.
             let lists_values = |index: &&Index| {
                 index.spec.fields()[0].path == path
                     && index.multikey.is_empty()
+                    && index.spec.collation().is_simple()
                     && index.spec.partial_filter().is_none()
             };
             if let Some(index) = visible_indexes(context.source).find(lists_values) {

@@ -1,13 +1,12 @@
 //! Indexes, hints and batch boundaries never change an answer. `SKINK_SEEDS` sets how many seeds to try.
 
 use fastrand::Rng;
-use skink_query::Scope;
 use skink_query::plan::{Count, Distinct};
 use skink_value::notation::parse_document;
 use skink_value::{Doc, DocBuf, Value, doc};
 
 use crate::memory::Collection;
-use crate::plan::{batch, plan_find};
+use crate::plan::{batch, plan_find, scope};
 
 const COMMON: &[&str] = &["0", "1", "2", "3", "null"];
 const RARE: &[&str] = &[
@@ -32,8 +31,14 @@ const RARE: &[&str] = &[
 ];
 const PATHS: &[&str] = &["a", "a", "a", "b", "b", "n", "a.x", "a.x", "a.y", "a.0", "a.0.x", "a.x.y"];
 const PATTERNS: &[&str] = &["/^a/", "/^ab?/", "/b/", "/^A/i", "/^a|b/", "/^/"];
-const PARTIAL_FILTERS: &[&str] =
-    &["{n: {$gt: 1}}", "{a: {$exists: true}}", "{a: {$in: [1, 2, null]}}", "{$or: [{b: {$lte: 1}}, {'a.x': 2}]}"];
+const COLLATIONS: &[&str] = &["{locale: 'simple'}", "{locale: 'en', strength: 1}", "{locale: 'da'}"];
+const PARTIAL_FILTERS: &[&str] = &[
+    "{n: {$gt: 1}}",
+    "{a: {$gte: 'a'}}",
+    "{a: {$exists: true}}",
+    "{a: {$in: [1, 2, null]}}",
+    "{$or: [{b: {$lte: 1}}, {'a.x': 2}]}",
+];
 
 /// Writes random documents, filters and indexes in the notation.
 struct Generator {
@@ -42,6 +47,8 @@ struct Generator {
     arrays: u8,
     /// Those that indexes use, so that filters meet them often.
     paths: Vec<&'static str>,
+    /// Those that indexes and queries choose from.
+    collations: &'static [&'static str],
 }
 
 impl Generator {
@@ -62,6 +69,7 @@ impl Generator {
         match self.random.u8(..10) {
             roll if depth > 0 && roll < self.arrays => format!("[{}]", self.list(0..4, |this| this.value(depth - 1))),
             6.. if depth > 0 => format!("{{{}}}", self.fields(&["x", "y"], depth - 1)),
+            0..3 if self.collations.len() > 1 => self.pick(&["'a'", "'A'", "'b'", "'B'", "'áb'"]).to_owned(),
             _ if self.random.u8(..4) > 0 => self.pick(COMMON).to_owned(),
             _ => self.pick(RARE).replace("[]", if self.arrays > 0 { "[]" } else { "4" }),
         }
@@ -112,7 +120,7 @@ impl Generator {
             3 => "unique: true".to_owned(),
             _ => String::new(),
         };
-        format!("{{key: {{{}}}, name: 'i{name}', {option}}}", self.pattern())
+        format!("{{key: {{{}}}, name: 'i{name}', collation: {}, {option}}}", self.pattern(), self.pick(self.collations))
     }
 }
 
@@ -133,7 +141,7 @@ fn find(
     }
     let mut keys = vec![Vec::new(); rows.len()];
     if let Some(Value::Document(sort)) = options.get("sort") {
-        let order = skink_query::sort::SortOrder::parse(sort, &Scope::default()).unwrap();
+        let order = skink_query::sort::SortOrder::parse(sort, &scope(options).unwrap()).unwrap();
         rows.iter().zip(&mut keys).try_for_each(|(row, key)| order.key((&**row).into(), key)).ok()?;
     }
     let mut ids: Vec<_> = rows.iter().map(|row| row.get("_id").unwrap().to_string()).collect();
@@ -142,18 +150,21 @@ fn find(
 }
 
 /// These can be answered from keys alone.
-fn summarise(collection: &Collection, filter: &Doc, key: &str, hint: Option<Value<'_>>) -> (u64, Vec<u8>) {
+fn summarise(collection: &Collection, filter: &Doc, key: &str, options: &Doc) -> (u64, Vec<u8>) {
+    let (scope, hint) = (scope(options).unwrap(), options.get("hint"));
     collection.with_context(|context| {
-        let count = Count { filter, hint, ..Count::default() }.run(&Scope::default(), context).unwrap();
-        let values = Distinct { key, filter, hint }.run(&Scope::default(), context).unwrap();
+        let count = Count { filter, hint, ..Count::default() }.run(&scope, context).unwrap();
+        let values = Distinct { key, filter, hint }.run(&scope, context).unwrap();
         let mut comparable = Vec::new();
-        skink_value::key::encode(Value::Array(&values), Default::default(), &Default::default(), &mut comparable);
+        skink_value::key::encode(Value::Array(&values), Default::default(), scope.collation(), &mut comparable);
         (count, comparable)
     })
 }
 
 fn check(seed: u64) {
-    let mut generator = Generator { random: Rng::with_seed(seed), arrays: (seed % 3 * 2) as u8, paths: Vec::new() };
+    let collations = if seed.is_multiple_of(2) { &COLLATIONS[..1] } else { COLLATIONS };
+    let mut generator =
+        Generator { collations, random: Rng::with_seed(seed), arrays: (seed % 3 * 2) as u8, paths: Vec::new() };
     generator.paths = (0..3).map(|_| generator.pick(PATHS)).collect();
     let (mut plain, mut indexed) = (Collection::default(), Collection::default());
     // An index that conflicts with another, and a document that an index cannot hold, are left out.
@@ -178,12 +189,11 @@ fn check(seed: u64) {
             filter = parse(&format!("{{'{}': {{$in: [{values}]}}}}", spec.fields()[0].path));
             sort = spec.key_pattern().iter().skip(1).collect();
         }
-        let options = if sort.is_empty() {
-            doc! {}
-        } else {
-            doc! { "sort": sort }
-        };
-        let (rows, summary) = (find(&plain, &filter, &options, usize::MAX), summarise(&plain, &filter, key, None));
+        let mut options = doc! { "collation": parse(generator.pick(collations)) };
+        if !sort.is_empty() {
+            options.push("sort", &*sort);
+        }
+        let (rows, summary) = (find(&plain, &filter, &options, usize::MAX), summarise(&plain, &filter, key, &options));
         for &hint in &hints {
             let case = || {
                 let specs: Vec<_> = specs.iter().map(|spec| spec.as_doc()).collect();
@@ -196,16 +206,20 @@ fn check(seed: u64) {
             if rows.is_some() {
                 assert_eq!(find(&indexed, &filter, &options, batch_size), rows, "{}", case());
             }
-            assert_eq!(summarise(&indexed, &filter, key, hint), summary, "{}", case());
+            assert_eq!(summarise(&indexed, &filter, key, &options), summary, "{}", case());
         }
     }
     for key in generator.paths {
-        assert_eq!(summarise(&indexed, Doc::EMPTY, key, None), summarise(&plain, Doc::EMPTY, key, None), "seed {seed}");
+        assert_eq!(
+            summarise(&indexed, Doc::EMPTY, key, Doc::EMPTY),
+            summarise(&plain, Doc::EMPTY, key, Doc::EMPTY),
+            "seed {seed}"
+        );
     }
 }
 
 #[test]
 fn indexes_hints_and_batches_never_change_an_answer() {
-    let seeds = std::env::var("SKINK_SEEDS").map_or(60, |seeds| seeds.parse().expect("a number of seeds"));
+    let seeds = std::env::var("SKINK_SEEDS").map_or(120, |seeds| seeds.parse().expect("a number of seeds"));
     (0..seeds).for_each(check);
 }

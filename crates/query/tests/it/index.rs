@@ -11,6 +11,7 @@ use crate::memory::Collection;
 fn spec(_: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
     let spec = IndexSpec::parse(document(arguments, 0), false)?;
     assert_eq!(IndexSpec::parse(spec.as_doc(), false)?.as_doc(), spec.as_doc());
+    assert_eq!(IndexSpec::from_stored(&spec.to_stored())?.as_doc(), spec.as_doc());
     Ok(spec.as_doc().to_string())
 }
 
@@ -31,6 +32,18 @@ fn specifications_and_keys() {
 }
 
 #[test]
+fn collations() {
+    golden::run("collation_specs", &[("spec", spec)]);
+}
+
+#[test]
+fn keys_from_other_collation_data_are_refused() {
+    let stored = parse_document("{key: {a: 1}, name: 'i', collation: {locale: 'fr'}, collationData: 'CLDR 1'}");
+    let error = IndexSpec::from_stored(&stored.unwrap()).unwrap_err();
+    assert!(error.message().contains("other collation data (CLDR 1)"), "{error}");
+}
+
+#[test]
 fn what_is_not_built_is_refused_by_name() {
     for (spec, name) in [
         ("{key: {a: 'hashed'}, name: 'i'}", "hashed"),
@@ -38,7 +51,9 @@ fn what_is_not_built_is_refused_by_name() {
         ("{key: {a: '2dsphere'}, name: 'i'}", "2dsphere"),
         ("{key: {'a.$**': 1}, name: 'i'}", "wildcard"),
         ("{key: {a: 1}, name: 'i', expireAfterSeconds: 1}", "TTL"),
-        ("{key: {a: 1}, name: 'i', collation: {locale: 'fr'}}", "collation"),
+        ("{key: {a: 1}, name: 'i', collation: {locale: 'fr@collation=search'}}", "search"),
+        ("{key: {a: 1}, name: 'i', collation: {locale: 'haw'}}", "haw"),
+        ("{key: {a: 1}, name: 'i', collation: {locale: 'sv', backwards: true}}", "backwards"),
     ] {
         let error = IndexSpec::parse(&parse_document(spec).unwrap(), false).unwrap_err();
         assert!(error.code() == Code::NotImplemented && error.message().contains(name), "{spec}: {error}");

@@ -3,7 +3,7 @@
 use skink_query::plan::{Count, Distinct, Find, explain};
 use skink_query::{Description, Plan, RecordId, Scope};
 use skink_value::notation::parse_document;
-use skink_value::{Code, Doc, DocBuf, Result, Value, doc};
+use skink_value::{Code, Collation, Doc, DocBuf, Result, Value, doc};
 
 use crate::golden::{self, Command, document};
 use crate::memory::Collection;
@@ -13,6 +13,10 @@ const COMMANDS: &[(&str, Command)] =
 
 fn number(options: &Doc, name: &str) -> Option<u64> {
     options.get(name)?.as_number()?.to_exact_i64()?.try_into().ok()
+}
+
+pub fn scope(options: &Doc) -> Result<Scope> {
+    Scope::new(Collation::parse(options.get("collation").and_then(Value::as_doc).unwrap_or_default())?, None)
 }
 
 pub fn plan_find(collection: &Collection, filter: &Doc, options: &Doc) -> Result<Plan> {
@@ -30,7 +34,7 @@ pub fn plan_find(collection: &Collection, filter: &Doc, options: &Doc) -> Result
         show_record_id: options.contains("showRecordId"),
         forbid_disk_use: false,
     };
-    collection.with_context(|context| find.plan(&Scope::default(), context))
+    collection.with_context(|context| find.plan(&scope(options)?, context))
 }
 
 /// Takes up to `count` rows, and ends the batch.
@@ -65,7 +69,7 @@ fn count(collection: &mut Collection, arguments: &[Value<'_>]) -> Result<String>
     let (filter, options) = (document(arguments, 0), document(arguments, 1));
     let skip = number(options, "skip").unwrap_or(0);
     let count = Count { filter, hint: options.get("hint"), skip, limit: number(options, "limit") };
-    collection.with_context(|context| count.run(&Scope::default(), context)).map(|count| count.to_string())
+    collection.with_context(|context| count.run(&scope(options)?, context)).map(|count| count.to_string())
 }
 
 /// `distinct KEY FILTER`
@@ -122,6 +126,12 @@ fn distinct_seeks_from_value_to_value() {
     let mut plan = collection.with_context(|context| distinct.plan(&Scope::default(), context)).unwrap();
     assert_eq!(batch(&collection, &mut plan, usize::MAX).unwrap(), [3, 2, 1, 0].map(|g| doc! { "g": g }));
     assert!(plan.describe().keys_examined < 100);
+}
+
+#[test]
+fn collations() {
+    golden::run("collation_answers", COMMANDS);
+    golden::run("collation_choices", COMMANDS);
 }
 
 #[test]

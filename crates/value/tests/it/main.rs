@@ -1,4 +1,5 @@
 mod arithmetic;
+mod collation;
 mod keys;
 mod samples;
 mod validation;

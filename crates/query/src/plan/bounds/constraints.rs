@@ -3,7 +3,7 @@
 //! Two predicates that pass through the same array may be met by different elements, and so by different keys. They
 //! can both bound a scan only if an `$elemMatch` around both holds them to one element.
 
-use skink_value::{BString, Value, array_index};
+use skink_value::{BString, Collation, Value, array_index};
 use smallvec::SmallVec;
 
 use super::intervals::{Interval, Intervals};
@@ -38,8 +38,13 @@ struct Constraint<'a> {
 
 impl Constraints {
     /// `None` if no clause bears on the index.
-    pub fn find<'a>(index: &Index, clauses: impl Iterator<Item = (usize, &'a Node)>) -> Option<Self> {
-        let mut search = Search { index, found: Vec::new(), enclosing: Enclosing::new() };
+    pub fn find<'a>(
+        index: &Index,
+        collation: &Collation,
+        clauses: impl Iterator<Item = (usize, &'a Node)>,
+    ) -> Option<Self> {
+        let collations_agree = collation == index.spec.collation();
+        let mut search = Search { index, collations_agree, found: Vec::new(), enclosing: Enclosing::new() };
         for (position, clause) in clauses {
             for (field, key_field) in index.spec.fields().iter().enumerate() {
                 search.visit(clause, field, Some(key_field.path.parts()), Some(position));
@@ -93,6 +98,7 @@ fn are_compatible(index: &Index, a: &Constraint<'_>, b: &Constraint<'_>) -> bool
 
 struct Search<'a, 'i> {
     index: &'i Index,
+    collations_agree: bool,
     found: Vec<Constraint<'a>>,
     enclosing: Enclosing<'a>,
 }
@@ -106,7 +112,11 @@ impl<'a> Search<'a, '_> {
             _ => return,
         };
         let Some(beyond) = rest.map_or(Some(&[][..]), |rest| rest.strip_prefix(path.parts())) else { return };
-        let translator = Translator { arrays: self.arrays(field), collation: self.index.spec.collation() };
+        let translator = Translator {
+            arrays: self.arrays(field),
+            collation: self.index.spec.collation(),
+            collations_agree: self.collations_agree,
+        };
         if let Test::ElemMatch(element_test) = test {
             if !is_negated && rest.is_some() && translator.arrays != Arrays::Positional {
                 self.visit_element(element_test, field, beyond);

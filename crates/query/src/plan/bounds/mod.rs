@@ -46,6 +46,16 @@ pub(super) enum Miss<'k> {
 }
 
 impl Bounds {
+    /// Whether a key within the bounds may have a string in the field, at any depth.
+    pub fn may_hold_strings(&self, spec: &IndexSpec, field: usize) -> bool {
+        let Some(Some(allowed)) = self.fields.get(field) else { return true };
+        let mut collated: Intervals = predicate::COLLATED.into_iter().map(intervals::Interval::of_kind).collect();
+        if spec.fields()[field].direction == Direction::Descending {
+            collated.invert();
+        }
+        !allowed.intersection(&collated).is_empty()
+    }
+
     pub fn new(spec: &IndexSpec, mut fields: Vec<Option<Intervals>>) -> Self {
         for (intervals, field) in fields.iter_mut().zip(spec.fields()) {
             if let (Some(intervals), Direction::Descending) = (intervals, field.direction) {

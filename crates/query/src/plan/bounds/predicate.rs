@@ -29,8 +29,14 @@ pub(in crate::plan) struct Allowed {
 #[derive(Clone, Copy)]
 pub(in crate::plan) struct Translator<'a> {
     pub arrays: Arrays,
+    /// That of the keys.
     pub collation: &'a Collation,
+    /// Whether the tests compare strings as the keys do.
+    pub collations_agree: bool,
 }
+
+/// The kinds of value whose order may depend on a collation.
+pub(super) const COLLATED: [Kind; 4] = [Kind::String, Kind::Symbol, Kind::Document, Kind::Array];
 
 fn exactly(intervals: impl Into<Intervals>) -> Allowed {
     Allowed { intervals: intervals.into(), is_exact: true }
@@ -79,8 +85,13 @@ impl Translator<'_> {
         Interval::point(value, self.collation)
     }
 
+    fn can_place(self, operand: Value<'_>) -> bool {
+        self.collations_agree || !COLLATED.contains(&operand.kind())
+    }
+
     fn equality(self, operand: Value<'_>) -> Option<Allowed> {
         Some(match (operand, self.arrays) {
+            _ if !self.can_place(operand) => return None,
             (Value::Null, Arrays::Positional) => return None,
             (Value::Null, Arrays::OnTheWay) => at_most([self.point(operand)]),
             // The array may be an element of the field, or the field itself, which is indexed by its elements.
@@ -98,6 +109,7 @@ impl Translator<'_> {
             return if includes_operand { self.equality(operand) } else { Some(exactly(Intervals::default())) };
         }
         let Interval { start: lowest, end: highest, .. } = match operand {
+            _ if !self.can_place(operand) => return None,
             Value::MinKey | Value::MaxKey | Value::Array(_) if self.arrays != Arrays::None => return None,
             Value::MinKey | Value::MaxKey => Interval::everything(),
             _ if operand.kind().is_number() => Interval::between(

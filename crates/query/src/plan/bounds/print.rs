@@ -16,7 +16,8 @@ impl Bounds {
                     intervals.invert();
                 }
                 let is_ascending = field.direction == scan;
-                let mut printed: Vec<_> = intervals.iter().map(|interval| print(interval, is_ascending)).collect();
+                let mut printed: Vec<_> =
+                    intervals.iter().map(|interval| print(interval, is_ascending, spec)).collect();
                 if !is_ascending {
                     printed.reverse();
                 }
@@ -26,16 +27,22 @@ impl Bounds {
     }
 }
 
-fn print(interval: &Interval, is_ascending: bool) -> String {
+fn print(interval: &Interval, is_ascending: bool, spec: &IndexSpec) -> String {
     let (low, high) = ((&interval.start, !interval.start.after), (&interval.end, interval.end.after));
     let ((first, has_first), (last, has_last)) = if is_ascending { (low, high) } else { (high, low) };
-    format!("{}{}, {}{}", if has_first { '[' } else { '(' }, name(first), name(last), if has_last { ']' } else { ')' })
+    format!(
+        "{}{}, {}{}",
+        if has_first { '[' } else { '(' },
+        name(first, spec),
+        name(last, spec),
+        if has_last { ']' } else { ')' }
+    )
 }
 
-fn name(cut: &Cut) -> String {
+fn name(cut: &Cut, spec: &IndexSpec) -> String {
     let Some(tag) = cut.prefix.first() else { return if cut.after { "MaxKey" } else { "MinKey" }.to_owned() };
     if let Some(value) = decode(&cut.prefix) {
-        return value.to_string();
+        return spec.printable(value).to_string();
     }
     let terminated = decode(&[&cut.prefix[..], &[0]].concat()).filter(|_| cut.prefix.len() > 1);
     let kind = Kind::ALL.iter().find(|&&kind| key::first_bytes(kind).contains(tag));

@@ -3,6 +3,7 @@
 use skink_value::FieldPath;
 
 use crate::index::Index;
+use crate::plan::bounds::Bounds;
 
 /// The part of each key that stands in for its document.
 pub(in crate::plan) struct Cover {
@@ -13,12 +14,18 @@ pub(in crate::plan) struct Cover {
 }
 
 /// The fields of the index whose values hold everything at `paths`.
-pub(in crate::plan) fn find<'a>(index: &Index, paths: impl Iterator<Item = &'a FieldPath>) -> Option<Cover> {
+pub(in crate::plan) fn find<'a>(
+    index: &Index,
+    bounds: &Bounds,
+    paths: impl Iterator<Item = &'a FieldPath>,
+) -> Option<Cover> {
     let fields = index.spec.fields();
     let mut needed = Vec::new();
     for path in paths {
         let field = fields.iter().position(|field| field.path.is_prefix_of(path))?;
-        if index.multikey.in_field(field) || !index.spec.collation().is_simple() {
+        // A string cannot be recovered from its sort key.
+        let has_sort_keys = !index.spec.collation().is_simple() && bounds.may_hold_strings(&index.spec, field);
+        if index.multikey.in_field(field) || has_sort_keys {
             return None;
         }
         if !needed.contains(&field) {

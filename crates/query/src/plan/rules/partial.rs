@@ -6,20 +6,23 @@ use crate::filter::{Filter, Node, Predicate, Test};
 use crate::plan::bounds::{Arrays, Translator};
 
 /// Whether a document for which all of `known` hold must match `partial`. False may mean "cannot tell".
-pub(in crate::plan) fn is_implied(partial: &Filter, known: &[&Node]) -> bool {
-    partial.clauses().all(|(_, clause)| follows(clause, known, partial.collation()))
+pub(in crate::plan) fn is_implied(partial: &Filter, known: &[&Node], collation: &Collation) -> bool {
+    let collations_agree = collation == partial.collation();
+    let translator = Translator { arrays: Arrays::None, collation: partial.collation(), collations_agree };
+    partial.clauses().all(|(_, clause)| follows(clause, known, translator))
 }
 
-fn follows(goal: &Node, known: &[&Node], collation: &Collation) -> bool {
+fn follows(goal: &Node, known: &[&Node], translator: Translator<'_>) -> bool {
     match goal {
-        Node::And(goals) => goals.iter().all(|goal| follows(goal, known, collation)),
-        Node::Or(goals) if goals.iter().any(|goal| follows(goal, known, collation)) => true,
+        Node::And(goals) => goals.iter().all(|goal| follows(goal, known, translator)),
+        Node::Or(goals) if goals.iter().any(|goal| follows(goal, known, translator)) => true,
         _ => known.iter().any(|fact| match (fact, goal) {
             (Node::Or(branches), _) => {
-                branches.iter().all(|branch| follows(goal, &Vec::from_iter(branch.conjuncts()), collation))
+                branches.iter().all(|branch| follows(goal, &Vec::from_iter(branch.conjuncts()), translator))
             }
             (Node::Path(given), Node::Path(wanted)) if given.path == wanted.path => {
-                is_narrower(given, wanted, collation) || fact.is_same_as(goal)
+                let means_the_same = translator.collations_agree || matches!(wanted.test, Test::Type(_));
+                is_narrower(given, wanted, translator) || (means_the_same && fact.is_same_as(goal))
             }
             _ => false,
         }),
@@ -27,11 +30,10 @@ fn follows(goal: &Node, known: &[&Node], collation: &Collation) -> bool {
 }
 
 /// Whether every value that passes one test passes the other.
-fn is_narrower(given: &Predicate, wanted: &Predicate, collation: &Collation) -> bool {
+fn is_narrower(given: &Predicate, wanted: &Predicate, translator: Translator<'_>) -> bool {
     if matches!(wanted.test, Test::Exists) {
-        return matches!(given.test.passes(None, collation), Ok(false));
+        return matches!(given.test.passes(None, translator.collation), Ok(false));
     }
-    let translator = Translator { arrays: Arrays::None, collation };
     let allowed = translator.test(&given.test).zip(translator.test(&wanted.test));
     allowed.is_some_and(|(given, wanted)| wanted.is_exact && given.intervals.is_subset_of(&wanted.intervals))
 }
