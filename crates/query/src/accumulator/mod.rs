@@ -8,7 +8,9 @@ mod merge;
 mod numeric;
 mod percentile;
 mod select;
+mod series;
 mod table;
+mod window;
 
 use bumpalo::Bump;
 use skink_value::{ArrayWriter, Code, Collation, Doc, Error, Result, Value, ValueBuf};
@@ -17,7 +19,9 @@ pub(crate) use merge::Merge;
 pub(crate) use numeric::{Average, Deviation, Sum};
 pub(crate) use percentile::Percentiles;
 pub(crate) use select::{End, Ends, Extreme, Extremes};
+pub(crate) use series::{Real, pair};
 pub use table::accumulator_names;
+pub(crate) use window::Span;
 
 use crate::Row;
 use crate::expression::{Expression, Reads, check_size};
@@ -96,6 +100,6 @@ fn array_of<'v>(values: impl IntoIterator<Item = Value<'v>>) -> Result<ValueBuf>
 }
 
 /// The memory that one value in a collection takes.
-fn footprint(value: &ValueBuf) -> usize {
+pub(crate) fn footprint(value: &ValueBuf) -> usize {
     size_of::<ValueBuf>() + value.payload().len()
 }

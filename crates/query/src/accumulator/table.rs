@@ -66,13 +66,19 @@ impl Accumulator {
         ensure!(!label.starts_with(b"$"), 40236, "the output field '{label}' cannot start with '$'");
         ensure!(spec.iter().count() == 1, 40238, "the field '{label}' must have exactly one accumulator");
         ensure!(operator.value().as_array().is_none(), 40237, "{} takes one argument, not an array", operator.name());
-        match ACCUMULATORS.iter().find(|(name, _)| operator.name() == name) {
-            Some((name, syntax)) => Self::with_syntax(name, syntax, operator.value(), scope),
+        match Self::named(operator, scope) {
+            Some(accumulator) => accumulator,
             None if operator.name() == "$accumulator" => {
                 Err(Error::unsupported("server-side JavaScript ($accumulator)"))
             }
             None => bail!(15952, "there is no accumulator {}", operator.name()),
         }
+    }
+
+    /// Reads `$sum: "$price"`, if there is such an accumulator.
+    pub(super) fn named(operator: Field<'_>, scope: &Scope) -> Option<Result<Self>> {
+        let (name, syntax) = ACCUMULATORS.iter().find(|(name, _)| operator.name() == name)?;
+        Some(Self::with_syntax(name, syntax, operator.value(), scope))
     }
 
     fn with_syntax(name: &'static str, syntax: &Syntax, spec: Value<'_>, scope: &Scope) -> Result<Self> {

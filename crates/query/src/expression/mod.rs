@@ -31,6 +31,7 @@ use skink_value::{Collation, Result, Value};
 
 pub(crate) use arena::{check_depth, check_depth_within, check_size, size_of};
 pub(crate) use array::slice_of;
+pub(crate) use date::unit_length;
 use node::{Environment, Node};
 pub(crate) use parse::{check_variable_name, parse_path};
 pub use reads::Reads;

@@ -82,6 +82,11 @@ fn pipelines() {
 }
 
 #[test]
+fn windows() {
+    golden::run("windows", COMMANDS);
+}
+
+#[test]
 fn joins() {
     golden::run("joins", COMMANDS);
 }

@@ -41,6 +41,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 ];
 
 pub(super) use format::iso_string;
+pub(crate) use units::unit_length;
 
 pub(super) fn parse_in_utc(text: &BStr) -> Result<i64> {
     read::date(text, None, Zone::UTC)

@@ -2,7 +2,7 @@
 //!
 //! Days and longer units follow the zone's wall clock. Shorter ones are fixed lengths of time.
 
-use skink_value::{ByteSlice, Result, Value, bail, ensure};
+use skink_value::{BStr, ByteSlice, Result, Value, bail, ensure};
 
 use super::calendar::{Civil, DAY, HOUR, MINUTE, SECOND, WEEKDAYS, day_number, days_in_month, find_name, weekday_of};
 use super::{date_value, instant, zone};
@@ -22,7 +22,21 @@ const WEEK: Unit = Unit::Days(7);
 /// The unit, or `None` if it is null.
 fn unit(call: &Call<'_, '_>, position: usize) -> Result<Option<Unit>> {
     let Some(name) = call.nullable_string(call.get(position)?, 5439013)? else { return Ok(None) };
-    Ok(Some(match name.as_bytes() {
+    unit_named(name).map(Some)
+}
+
+/// The milliseconds in a unit of UTC, or `None` for a month or more, whose length varies.
+pub(crate) fn unit_length(name: Value<'_>) -> Result<Option<i64>> {
+    let Some(name) = name.as_string() else { bail!(FailedToParse, "a unit must be a string, not {}", name.kind()) };
+    Ok(match unit_named(name)? {
+        Unit::Months(_) => None,
+        Unit::Days(days) => (days * DAY).try_into().ok(),
+        Unit::Milliseconds(length) => length.try_into().ok(),
+    })
+}
+
+fn unit_named(name: &BStr) -> Result<Unit> {
+    Ok(match name.as_bytes() {
         b"year" => Unit::Months(12),
         b"quarter" => Unit::Months(3),
         b"month" => Unit::Months(1),
@@ -33,7 +47,7 @@ fn unit(call: &Call<'_, '_>, position: usize) -> Result<Option<Unit>> {
         b"second" => Unit::Milliseconds(SECOND),
         b"millisecond" => Unit::Milliseconds(1),
         _ => bail!(FailedToParse, "'{name}' is not a unit of time"),
-    }))
+    })
 }
 
 /// The first day on or after 1 January 2000 on which a unit starts, or `None` if `startOfWeek` matters and is null.

@@ -4,6 +4,7 @@ mod bucket;
 mod count;
 mod documents;
 mod facet;
+mod fill;
 mod group;
 mod join;
 mod matching;
@@ -13,6 +14,7 @@ mod sort;
 mod transform;
 mod unwind;
 mod window;
+mod window_fields;
 
 use skink_value::{Array, Error, Field, Result, Value, bail, ensure};
 
@@ -51,14 +53,16 @@ const STAGES: &[(&str, Parse)] = &[
     ("$facet", facet::parse),
     ("$sample", sample::parse),
     ("$documents", documents::parse),
+    ("$setWindowFields", window_fields::parse),
+    ("$fill", fill::parse),
 ];
 
 const FOR_UPDATES: [&str; 6] = ["$set", "$addFields", "$unset", "$project", "$replaceRoot", "$replaceWith"];
 
 /// MongoDB's other stages.
-const UNSUPPORTED: &str = "$bucketAuto $changeStream $changeStreamSplitLargeEvent $collStats $currentOp $densify $fill \
+const UNSUPPORTED: &str = "$bucketAuto $changeStream $changeStreamSplitLargeEvent $collStats $currentOp $densify \
     $geoNear $indexStats $listLocalSessions $listSampledQueries $listSearchIndexes $listSessions $merge $out \
-    $planCacheStats $querySettings $queryStats $redact $search $searchMeta $setWindowFields $shardedDataDistribution \
+    $planCacheStats $querySettings $queryStats $redact $search $searchMeta $shardedDataDistribution \
     $vectorSearch";
 
 /// Every stage that Skink implements.
