@@ -12,6 +12,7 @@ mod error;
 mod index_build;
 mod indexes;
 mod layout;
+mod output;
 mod read;
 mod validate;
 mod write;

@@ -13,6 +13,7 @@ use skink_value::{ArrayBuf, Doc, DocBuf, Error, Number, Result, doc, error};
 use super::View;
 use crate::Db;
 use crate::catalog::Collection;
+use crate::output::Output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verbosity {
@@ -26,6 +27,8 @@ pub struct Cursor {
     ready: Vec<DocBuf>,
     /// `None` once it has no more results.
     query: Option<Query>,
+    /// Where the results go instead of to the client. Asking for the first batch writes them, and `explain` does not.
+    pub(super) output: Option<Box<Output>>,
 }
 
 pub(super) struct Query {
@@ -73,7 +76,7 @@ impl Query {
 
 impl Cursor {
     pub(super) fn new(query: Query) -> Self {
-        Self { ready: Vec::new(), query: Some(query) }
+        Self { ready: Vec::new(), query: Some(query), output: None }
     }
 
     /// Results that are already known, such as a listing, narrowed by a filter.
@@ -82,7 +85,7 @@ impl Cursor {
         for document in documents.into_iter().rev() {
             ready.extend(filter.matches(&document)?.then_some(document));
         }
-        Ok(Self { ready, query: None })
+        Ok(Self { ready, query: None, output: None })
     }
 
     /// Offers results to `accept` until `limit` are taken or it returns false, which keeps that document for the
@@ -94,6 +97,9 @@ impl Cursor {
         mut limit: usize,
         accept: &mut dyn FnMut(&Doc) -> bool,
     ) -> Result<bool> {
+        if let Some(output) = self.output.take() {
+            return output.write(self, db, interrupt).map(|()| false);
+        }
         while limit > 0 && self.ready.pop_if(|document| accept(document)).is_some() {
             limit -= 1;
         }

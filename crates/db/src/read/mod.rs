@@ -15,6 +15,7 @@ use skink_store::Snapshot;
 use skink_value::{Array, ArrayBuf, Result, Value};
 pub(crate) use source::{View, record_id};
 
+use crate::output::Output;
 use crate::{Db, Operation};
 
 #[derive(Clone, Copy, Debug)]
@@ -36,10 +37,13 @@ impl Db {
     }
 
     pub fn aggregate(&self, operation: Operation<'_>, aggregate: Aggregate<'_>) -> Result<Cursor> {
-        let pipeline = Pipeline::parse(aggregate.pipeline, &operation.scope()?)?;
-        self.open_cursor(operation, None, true, |context| {
-            pipeline.plan(aggregate.hint, !aggregate.forbid_disk_use, context)
-        })
+        let scope = operation.scope()?;
+        let (before_output, output) = Output::split_off(aggregate.pipeline, operation, &scope)?.unzip();
+        let pipeline = Pipeline::parse(before_output.as_deref().unwrap_or(aggregate.pipeline), &scope)?;
+        let plan = |context: &Context<'_>| pipeline.plan(aggregate.hint, !aggregate.forbid_disk_use, context);
+        let mut cursor = self.open_cursor(operation, None, true, plan)?;
+        cursor.output = output.map(Box::new);
+        Ok(cursor)
     }
 
     pub fn count(&self, operation: Operation<'_>, count: Count<'_>) -> Result<u64> {

@@ -5,6 +5,7 @@
 mod aggregate;
 mod batch;
 mod build_info;
+mod bulk_write;
 mod coll_stats;
 mod connection_status;
 mod count;
@@ -119,19 +120,19 @@ pub fn run(server: &Shared, client: &mut Client, message: &Message<'_>, output: 
 fn execute(server: &Shared, client: &mut Client, message: &Message<'_>, reply: &mut DocWriter<'_>) -> Result<Sequel> {
     let command = table::named_by(message.body)?;
     let merged;
-    let (body, sequence) = match message.sequences[..] {
-        [] => (message.body, None),
-        [sequence] if command.batch.is_some_and(|name| sequence.name == name) => (message.body, Some(sequence)),
-        _ => {
-            merged = message.merged()?;
-            (&*merged, None)
-        }
+    let sequence =
+        message.sequences.iter().copied().find(|sequence| command.batch.is_some_and(|name| sequence.name == name));
+    let body = if message.sequences.len() > usize::from(sequence.is_some()) {
+        merged = message.merged_except(sequence)?;
+        &*merged
+    } else {
+        message.body
     };
     let mut call = Call::new(server, client, command, body);
     call.sequence = sequence;
     let empty = reply.size();
     (command.run)(&mut call, reply)?;
-    if call.durability == Durability::Unacknowledged && command.batch.is_some() {
+    if call.durability == Durability::Unacknowledged && matches!(command.name, "insert" | "update" | "delete") {
         reply.rewind(empty);
         reply.push("n", 0);
         if command.name == "update" {

@@ -16,6 +16,7 @@ pub static COMMANDS: &[Command] = &[
     row("aggregate", aggregate::run, &[Stable, Reads, Snapshot, Writes], "Runs a pipeline").planned(aggregate::plan),
     row("findAndModify", find_and_modify::run, &[Stable, Writes], "Changes or removes a document and returns it")
         .planned(find_and_modify::plan).or("findandmodify"),
+    row("bulkWrite", bulk_write::run, &[Stable, Admin, Writes], "Writes to several collections").batched("ops"),
     row("count", count::run, &[Stable, Reads], "Counts documents").planned(count::plan),
     row("distinct", distinct::run, &[Reads, Snapshot], "Lists the values of a field").planned(distinct::plan),
     row("killCursors", kill_cursors::run, &[Stable], "Closes cursors"),
@@ -54,7 +55,7 @@ pub static COMMANDS: &[Command] = &[
 ];
 
 /// MongoDB's commands that Skink does not have, so that asking for one is told apart from a typing mistake.
-const UNSUPPORTED: &str = "abortTransaction analyze applyOps authenticate autoCompact bulkWrite cloneCollectionAsCapped \
+const UNSUPPORTED: &str = "abortTransaction analyze applyOps authenticate autoCompact cloneCollectionAsCapped \
     collMod commitTransaction compact compactStructuredEncryptionData connPoolStats convertToCapped createRole \
     createSearchIndexes createUser currentOp dataSize dbHash dropAllRolesFromDatabase dropAllUsersFromDatabase \
     dropConnections dropRole dropSearchIndex dropUser features filemd5 fsyncUnlock getClusterParameter getCmdLineOpts \

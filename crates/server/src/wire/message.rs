@@ -59,12 +59,13 @@ impl<'a> Message<'a> {
         Ok(Self { body: body.ok_or_else(|| error!(40587, "the message has no body section"))?, sequences })
     }
 
-    /// The body with each sequence as an array in it.
-    pub fn merged(&self) -> Result<DocBuf> {
-        let size = self.sequences.iter().map(|sequence| sequence.bytes.len()).sum::<usize>() + self.body.size();
+    /// The body with each sequence as an array in it, but for one that the command reads in place.
+    pub fn merged_except(&self, kept: Option<Sequence<'_>>) -> Result<DocBuf> {
+        let others = self.sequences.iter().filter(|sequence| kept.is_none_or(|kept| kept.name != sequence.name));
+        let size = others.clone().map(|sequence| sequence.bytes.len()).sum::<usize>() + self.body.size();
         check_size(size)?;
         let mut merged = self.body.to_owned();
-        for sequence in &self.sequences {
+        for sequence in others {
             let mut body = merged.writer();
             let mut array = body.array(sequence.name);
             sequence.documents().for_each(|document| _ = array.push(document));

@@ -9,3 +9,4 @@ mod harness;
 mod lifecycle;
 mod raw;
 mod wire;
+mod writing;

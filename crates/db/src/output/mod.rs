@@ -1,0 +1,83 @@
+//! `$out` and `$merge`, the last stages that write a pipeline's results instead of returning them.
+
+mod merge;
+mod out;
+
+use merge::Merge;
+use skink_query::{Interrupt, Scope};
+use skink_value::{Array, ArrayBuf, Doc, DocBuf, Namespace, Result, Value, bail, ensure};
+
+use crate::{Cursor, Db, Insert, Operation};
+
+/// Results are read this many bytes at a time, so that no snapshot is held while they are written.
+const BATCH_SIZE: usize = 1 << 20;
+
+pub enum Output {
+    Out(Namespace),
+    Merge(Merge),
+}
+
+impl Output {
+    /// If the pipeline ends by writing, the stages before that and what it writes.
+    pub fn split_off(stages: &Array, operation: Operation<'_>, scope: &Scope) -> Result<Option<(ArrayBuf, Self)>> {
+        let writing = stages.iter().enumerate().find_map(|(place, stage)| {
+            let only = stage.as_doc().filter(|stage| stage.iter().count() == 1)?.first()?;
+            matches!(only.keyword(), "$out" | "$merge").then_some((place, only))
+        });
+        let Some((place, stage)) = writing else { return Ok(None) };
+        let output = match stage.keyword() {
+            "$out" => Output::Out(out::parse(stage.value(), operation.namespace)?),
+            _ => Output::Merge(Merge::parse(stage.value(), operation, scope)?),
+        };
+        ensure!(place + 1 == stages.len(), 40601, "{} must be the last stage", stage.name());
+        Ok(Some((stages.iter().take(place).collect(), output)))
+    }
+
+    pub fn write(&self, results: &mut Cursor, db: &Db, interrupt: &Interrupt) -> Result<()> {
+        match self {
+            Output::Out(target) => out::write(target, results, db, interrupt),
+            Output::Merge(merge) => merge.write(results, db, interrupt),
+        }
+    }
+}
+
+/// Reads a collection's name, or `{db, coll}`, whose database is `source`'s unless it says otherwise.
+fn parse_target(spec: Value<'_>, source: &Namespace) -> Result<Namespace> {
+    let (mut database, mut collection) = (source.database(), spec.as_str());
+    for field in spec.as_doc().unwrap_or_default() {
+        match (field.keyword(), field.value().as_str()) {
+            ("db", Some(name)) => database = name,
+            ("coll", Some(name)) => collection = Some(name),
+            ("db" | "coll", None) => bail!(TypeMismatch, "'{}' must be a string", field.name()),
+            ("timeseries", _) => return Err(skink_value::Error::unsupported("time series collections")),
+            (other, _) => bail!(IDLUnknownField, "'{other}' is an unknown field of the target"),
+        }
+    }
+    let Some(collection) = collection else { bail!(IDLFailedToParse, "the target needs the field 'coll'") };
+    Namespace::new(database, collection)
+}
+
+fn for_each_batch(
+    results: &mut Cursor,
+    db: &Db,
+    interrupt: &Interrupt,
+    mut write: impl FnMut(&[&Doc]) -> Result<()>,
+) -> Result<()> {
+    let mut has_more = true;
+    while has_more {
+        let (mut batch, mut size) = (Vec::<DocBuf>::new(), 0);
+        has_more = results.next_batch(db, interrupt, usize::MAX, &mut |document| {
+            let fits = size < BATCH_SIZE;
+            size += document.size();
+            batch.extend(fits.then(|| document.to_owned()));
+            fits
+        })?;
+        write(&batch.iter().map(|document| &**document).collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+fn insert_all(db: &Db, operation: Operation<'_>, documents: &[&Doc]) -> Result<()> {
+    let outcome = db.insert(operation, Insert { documents, ..Insert::default() });
+    outcome.errors.into_iter().next().map_or(Ok(()), |(_, error)| Err(error))
+}

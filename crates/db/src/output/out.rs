@@ -1,0 +1,40 @@
+//! `$out` fills a new collection that has the target's options and indexes, and renames it over the target.
+//! Readers see the old contents or the new, and a failure leaves the old.
+
+use skink_query::Interrupt;
+use skink_value::{Doc, DocBuf, Namespace, Result, Value, ensure};
+
+use super::{for_each_batch, insert_all, parse_target};
+use crate::{Cursor, Db, Operation};
+
+pub(super) fn parse(spec: Value<'_>, source: &Namespace) -> Result<Namespace> {
+    ensure!(
+        spec.as_string().is_some() || spec.as_doc().is_some(),
+        16990,
+        "$out needs a collection's name or an object"
+    );
+    let target = parse_target(spec, source)?;
+    ensure!(!target.collection().starts_with("system."), 17385, "$out cannot write to {target}");
+    Ok(target)
+}
+
+pub(super) fn write(target: &Namespace, results: &mut Cursor, db: &Db, interrupt: &Interrupt) -> Result<()> {
+    let definition = || -> Result<(DocBuf, Vec<DocBuf>)> {
+        let Some(info) = db.collection(target)? else { return Ok(Default::default()) };
+        Ok((info.options, info.indexes.into_iter().skip(1).map(|index| index.spec).collect()))
+    };
+    let (options, indexes) = definition()?;
+    let staging = Namespace::new(target.database(), &format!("tmp.agg_out.{:032x}", fastrand::u128(..)))?;
+    let operation = Operation::new(&staging, interrupt);
+    db.create_collection(&staging, &options)?;
+
+    let written = for_each_batch(results, db, interrupt, |batch| insert_all(db, operation, batch)).and_then(|()| {
+        if !indexes.is_empty() {
+            db.create_indexes(operation, &indexes.iter().map(|spec| &**spec).collect::<Vec<&Doc>>(), false)?;
+        }
+        let is_unchanged = definition()? == (options, indexes);
+        ensure!(is_unchanged, OperationFailed, "the options or indexes of {target} changed while $out ran");
+        db.rename_collection(&staging, target, true)
+    });
+    written.inspect_err(|_| _ = db.drop_collection(&staging))
+}
