@@ -3,11 +3,12 @@
 use skink_query::pipeline::Reshape;
 use skink_query::{Interrupt, Scope};
 use skink_value::{
-    ArrayBuf, Code, Doc, DocBuf, FieldPath, Namespace, ObjectId, Result, Value, array, bail, doc, ensure, error,
+    ArrayBuf, Code, Doc, DocBuf, FieldPath, Namespace, ObjectId, Result, Value, ValueBuf, array, bail, doc, ensure,
+    error,
 };
 
 use super::{for_each_batch, insert_all, parse_target};
-use crate::{Count, Cursor, Db, Operation, Update};
+use crate::{Cursor, Db, Operation, Update};
 
 pub struct Merge {
     target: Namespace,
@@ -22,6 +23,7 @@ pub struct Merge {
 
 enum Matched {
     Replace,
+    Set,
     Keep,
     Fail,
     Run(ArrayBuf),
@@ -48,11 +50,10 @@ impl Merge {
         let Some(into) = options.get("into") else { bail!(IDLFailedToParse, "$merge needs the field 'into'") };
         ensure!(into.as_string().is_some() || into.as_doc().is_some(), 51178, "'into' must be a name or an object");
 
-        let overlay = || array![doc! { "$replaceWith": doc! { "$mergeObjects": array!["$$ROOT", "$$new"] } }];
         let choice = options.get("whenMatched").unwrap_or(Value::string("merge"));
         let matched = match (choice, choice.as_str()) {
             (Value::Array(stages), _) => Matched::Run(stages.to_owned()),
-            (_, Some("merge")) => Matched::Run(overlay()),
+            (_, Some("merge")) => Matched::Set,
             (_, Some("replace")) => Matched::Replace,
             (_, Some("keepExisting")) => Matched::Keep,
             (_, Some("fail")) => Matched::Fail,
@@ -66,8 +67,8 @@ impl Merge {
             Some(_) => bail!(BadValue, "whenNotMatched is insert, discard or fail"),
             None => bail!(TypeMismatch, "whenNotMatched must be a string"),
         };
-        let writes = unmatched == Unmatched::Insert || matches!(matched, Matched::Replace | Matched::Run(_));
-        ensure!(writes, 51189, "whenMatched: {choice} needs whenNotMatched: \"insert\"");
+        let writes = unmatched == Unmatched::Insert || !matches!(matched, Matched::Keep | Matched::Fail);
+        ensure!(writes, 51181, "whenMatched: {choice} needs whenNotMatched: \"insert\"");
 
         let mut variables = doc! { "new": "$$ROOT" };
         if let Some(more) = options.get("let") {
@@ -136,28 +137,30 @@ impl Merge {
         }
     }
 
-    /// Returns whether there was a match.
+    /// Returns whether the result has been dealt with: it had a match, or an operator inserted it.
     fn write_over_match(&self, filter: &Doc, result: &Doc, db: &Db, operation: Operation<'_>) -> Result<bool> {
-        // A replacement goes through a pipeline too, so that a name that starts with `$` is not taken for an operator.
-        let replacing = array![doc! { "$replaceWith": "$$new" }];
-        let stages = match &self.matched {
-            Matched::Run(stages) => stages,
-            Matched::Replace => &replacing,
-            Matched::Keep | Matched::Fail => return Ok(db.count(operation, Count { filter, ..Count::default() })? > 0),
+        let change = match &self.matched {
+            Matched::Set => ValueBuf::new(doc! { "$set": result }),
+            Matched::Keep | Matched::Fail => ValueBuf::new(doc! { "$setOnInsert": result }),
+            // As a pipeline, so that a name that starts with `$` is not taken for an operator.
+            Matched::Replace => ValueBuf::new(array![doc! { "$replaceWith": "$$new" }]),
+            Matched::Run(stages) => ValueBuf::new(stages),
         };
-        let constants = self.variables.apply(result)?;
+        let is_pipeline = change.get().as_array().is_some();
+        let constants = is_pipeline.then(|| self.variables.apply(result)).transpose()?;
+        let upsert = !is_pipeline && self.unmatched == Unmatched::Insert;
         let update = Update {
             filter,
-            change: Value::Array(stages),
+            change: change.get(),
             array_filters: None,
-            constants: Some(&constants),
+            constants: constants.as_deref(),
             hint: None,
             sort: Doc::EMPTY,
             multi: false,
-            upsert: false,
+            upsert,
             keep_empty_timestamps: false,
         };
-        Ok(db.update(operation, update)?.matched > 0)
+        Ok(db.update(operation, update)?.matched > 0 || upsert)
     }
 
     fn filter_for(&self, result: &Doc) -> Result<DocBuf> {

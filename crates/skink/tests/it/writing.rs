@@ -49,6 +49,14 @@ fn merge_matches_on_a_unique_index() {
     let merged = contents(&server.collection("target"));
     assert_eq!(merged[0], doc! { "_id": 9, "k": 1, "old": true, "v": 3 });
     assert_eq!((merged.len(), merged[1].get_i32("v").unwrap()), (2, 1));
+
+    // By default the fields are set as `$set` would, which adds them in order of name.
+    aggregate(
+        &server,
+        vec![doc! { "$limit": 1 }, doc! { "$project": { "z": "z", "a": "a" } }, doc! { "$merge": "new" }],
+    )
+    .unwrap();
+    assert!(contents(&server.collection("new"))[0].keys().eq(["_id", "a", "z"]));
 }
 
 #[test]
