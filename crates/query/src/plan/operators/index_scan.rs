@@ -228,6 +228,9 @@ impl Records for IndexScan {
             "direction": direction_name(self.direction),
             "indexBounds": self.bounds.to_doc(spec, self.direction),
         };
+        if let Some(collation) = spec.collation().as_doc() {
+            details.push("collation", collation);
+        }
         if self.seeks > 0 {
             details.push("seeks", counter(self.seeks));
         }
