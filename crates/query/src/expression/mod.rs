@@ -27,7 +27,7 @@ mod table;
 mod text;
 
 use bumpalo::Bump;
-use skink_value::{Collation, Result, Value};
+use skink_value::{Collation, Doc, Result, Value};
 
 pub(crate) use arena::{check_depth, check_depth_within, check_size, size_of};
 pub(crate) use array::slice_of;
@@ -59,6 +59,22 @@ impl Expression {
     #[inline]
     pub fn evaluate<'a>(&'a self, row: Row<'a>, arena: &'a Bump) -> Result<Option<Value<'a>>> {
         self.root.evaluate(&Environment::new(row, arena, &self.collation))
+    }
+
+    /// For [`Self::evaluate_with_current`], and no other kind of evaluation.
+    pub(crate) fn parse_with_current(spec: Value<'_>, scope: &Scope) -> Result<Self> {
+        let root = parse::Parser::new(scope).with_locals(&["CURRENT".into()], Some(spec))?;
+        Ok(Self { root, collation: scope.collation().clone() })
+    }
+
+    /// Field paths read `current`, while `$$ROOT` is still the row.
+    pub(crate) fn evaluate_with_current<'a>(
+        &'a self,
+        row: Row<'a>,
+        current: &'a Doc,
+        arena: &'a Bump,
+    ) -> Result<Option<Value<'a>>> {
+        Environment::new(row, arena, &self.collation).evaluate_with(&[Some(Value::Document(current))], &self.root)
     }
 
     /// The expression's value, if that is the same for every row.

@@ -87,6 +87,11 @@ fn windows() {
 }
 
 #[test]
+fn distribution_and_redaction() {
+    golden::run("bucket_densify_redact", COMMANDS);
+}
+
+#[test]
 fn joins() {
     golden::run("joins", COMMANDS);
 }

@@ -12,12 +12,15 @@ const FIELDS: Fields = Fields::new(
     &[("groupBy", 40198), ("boundaries", 40198), ("default", OPTIONAL), ("output", OPTIONAL)],
 );
 
-pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
-    let [key, boundaries, default, output] = FIELDS.read("$bucket", spec)?;
-    let is_expression = |key: &Value<'_>| match key {
+pub(super) fn is_expression(key: &Value<'_>) -> bool {
+    match key {
         Value::String(path) => path.starts_with(b"$"),
         _ => key.as_doc().and_then(|key| key.first()).is_some_and(|first| first.name().starts_with(b"$")),
-    };
+    }
+}
+
+pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
+    let [key, boundaries, default, output] = FIELDS.read("$bucket", spec)?;
     let Some(key) = key.filter(is_expression) else { bail!(40202, "groupBy must be a path with '$', or an operator") };
     let constant =
         |spec| -> Result<_> { Ok(Expression::parse(spec, scope)?.as_constant().flatten().map(ValueBuf::new)) };

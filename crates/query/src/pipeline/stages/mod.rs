@@ -1,13 +1,16 @@
 //! The table of stages, and what the rules and the planner need to know about each.
 
 mod bucket;
+mod bucket_auto;
 mod count;
+mod densify;
 mod documents;
 mod facet;
 mod fill;
 mod group;
 mod join;
 mod matching;
+mod redact;
 mod replay;
 mod sample;
 mod sort;
@@ -55,15 +58,17 @@ const STAGES: &[(&str, Parse)] = &[
     ("$documents", documents::parse),
     ("$setWindowFields", window_fields::parse),
     ("$fill", fill::parse),
+    ("$densify", densify::parse),
+    ("$bucketAuto", bucket_auto::parse),
+    ("$redact", redact::parse),
 ];
 
 const FOR_UPDATES: [&str; 6] = ["$set", "$addFields", "$unset", "$project", "$replaceRoot", "$replaceWith"];
 
 /// MongoDB's other stages.
-const UNSUPPORTED: &str = "$bucketAuto $changeStream $changeStreamSplitLargeEvent $collStats $currentOp $densify \
-    $geoNear $indexStats $listLocalSessions $listSampledQueries $listSearchIndexes $listSessions $merge $out \
-    $planCacheStats $querySettings $queryStats $redact $search $searchMeta $shardedDataDistribution \
-    $vectorSearch";
+const UNSUPPORTED: &str = "$changeStream $changeStreamSplitLargeEvent $collStats $currentOp $geoNear $indexStats \
+    $listLocalSessions $listSampledQueries $listSearchIndexes $listSessions $merge $out $planCacheStats \
+    $querySettings $queryStats $search $searchMeta $shardedDataDistribution $vectorSearch";
 
 /// Every stage that Skink implements.
 pub fn stage_names() -> impl Iterator<Item = &'static str> {

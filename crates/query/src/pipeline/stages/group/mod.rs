@@ -9,6 +9,8 @@ mod table;
 
 use skink_value::{BString, Collation, Doc, Encode, Result, Value, array, bail, doc, ensure};
 
+pub(super) use operator::{MISSING, PRESENT};
+
 use super::Stage;
 use crate::accumulator::Accumulator;
 use crate::expression::{Expression, Reads};

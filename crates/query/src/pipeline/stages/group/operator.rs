@@ -10,8 +10,8 @@ use crate::sort::{Sorted, Sorter};
 use crate::{Context, Description, Operator, Plan, Reservation, Row};
 
 /// In a spilled row, the names of a value and of the stand-in for a missing one.
-const PRESENT: &str = "";
-const MISSING: &str = "-";
+pub(crate) const PRESENT: &str = "";
+pub(crate) const MISSING: &str = "-";
 
 pub(super) struct Grouping {
     group: Group,
