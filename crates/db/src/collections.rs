@@ -1,4 +1,4 @@
-//! Creating, dropping, renaming and describing collections. Each change is one transaction.
+//! Creating, modifying, dropping, renaming and describing collections. Each change is one transaction.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use skink_store::{Compressor, Snapshot, TableId, TableKind};
 use skink_value::{Doc, DocBuf, Namespace, Result, ensure, error};
 
 use crate::Db;
-use crate::catalog::{Catalog, Collection, CollectionOptions, Entry};
+use crate::catalog::{Catalog, Collection, CollectionOptions, Entry, ValidatorOptions, parse_modification};
 use crate::error::Coded;
 
 const LONGEST_NAMESPACE: usize = 255;
@@ -59,6 +59,7 @@ impl Db {
                 return Ok(Some(existing));
             }
             check_new_name(transaction.snapshot(), namespace)?;
+            ValidatorOptions::parse(&options.listed)?.check(namespace)?;
             let compressor = options.storage.compressor.unwrap_or(self.options.compressor);
             let records = transaction.create_table(TableKind::Records(compressor));
             let spec = Arc::new(IndexSpec::for_id());
@@ -67,6 +68,21 @@ impl Db {
             let entry = Entry { uuid: random_uuid(), options: options.listed.clone(), records, indexes };
             entry.insert(&mut transaction, namespace)?;
             transaction.commit().coded().map(|_| None)
+        })
+    }
+
+    /// `options` holds the `collMod` command's own fields.
+    pub fn modify_collection(&self, namespace: &Namespace, options: &Doc) -> Result<()> {
+        let modification = parse_modification(options)?;
+        self.transact(&Interrupt::default(), |mut transaction| {
+            let collection = self.existing(transaction.snapshot(), namespace)?;
+            if modification.is_empty() {
+                return Ok(());
+            }
+            modification.check(namespace)?;
+            let options = modification.applied_to(&collection.options)?;
+            collection.change(&mut transaction, |entry| entry.options = options)?;
+            transaction.commit().coded().map(drop)
         })
     }
 

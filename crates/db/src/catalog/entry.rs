@@ -14,6 +14,7 @@ use skink_store::{TableId, Transaction};
 use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, doc};
 
 use super::Activity;
+use super::validator::Validator;
 use crate::error::{Coded, malformed};
 
 const UUID_SUBTYPE: u8 = 4;
@@ -32,6 +33,7 @@ pub struct Entry {
 pub struct Collection {
     pub namespace: Namespace,
     pub activity: Arc<Activity>,
+    pub validator: Option<Validator>,
     entry: Entry,
     stored: Vec<u8>,
 }
@@ -97,7 +99,8 @@ impl Collection {
         activity: impl FnOnce(TableId) -> Arc<Activity>,
     ) -> Result<Self> {
         let entry = Entry::decode(stored).ok_or_else(|| malformed(&format!("the catalog entry of {namespace}")))?;
-        Ok(Self { namespace, activity: activity(entry.records), entry, stored: stored.into() })
+        let validator = Validator::of(&entry.options)?;
+        Ok(Self { namespace, activity: activity(entry.records), validator, entry, stored: stored.into() })
     }
 
     pub(super) fn is_stored_as(&self, stored: &[u8]) -> bool {
@@ -108,7 +111,8 @@ impl Collection {
         self.namespace.as_str().as_bytes()
     }
 
-    /// Makes the transaction conflict if the entry changes before it commits, so that no write misses a new index.
+    /// Makes the transaction conflict if the entry changes before it commits, so that no write misses a new index
+    /// or validator.
     pub fn guard(&self, transaction: &mut Transaction<'_>) {
         transaction.guard(TableId::CATALOG, self.key());
     }

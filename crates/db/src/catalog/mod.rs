@@ -5,16 +5,18 @@
 
 mod entry;
 mod options;
+mod validator;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 pub use entry::{Collection, Entry};
-pub use options::{CollectionOptions, StorageChoices};
+pub use options::{CollectionOptions, StorageChoices, parse_modification};
 use parking_lot::{Mutex, RwLock};
 use skink_query::RecordId;
 use skink_store::{Direction, KeyRange, Position, Snapshot, TableId};
 use skink_value::{Namespace, Result};
+pub use validator::ValidatorOptions;
 
 use crate::error::Coded;
 

@@ -1,19 +1,34 @@
-//! The options of `create`, and the storage settings that it and `createIndexes` spell in WiredTiger's terms.
+//! The options of `create` and `collMod`, and the storage settings that `create` and `createIndexes` spell in
+//! WiredTiger's terms.
 
 use skink_query::index::IndexSpec;
 use skink_store::Compressor;
 use skink_value::{Collation, Doc, DocBuf, Error, Field, Result, Value, bail, compare_documents, ensure, error};
 
+use super::ValidatorOptions;
+
 /// What MongoDB's `create` takes and Skink's does not, with the feature that each asks for.
-const UNSUPPORTED: [(&str, &[&str]); 8] = [
+const UNSUPPORTED: [(&str, &[&str]); 7] = [
     ("a default collation for a collection", &["collation"]),
     ("capped collections", &["capped", "size", "max"]),
     ("views", &["viewOn", "pipeline"]),
-    ("validators", &["validator", "validationLevel", "validationAction"]),
     ("time series collections", &["timeseries"]),
     ("clustered collections", &["clusteredIndex", "expireAfterSeconds"]),
     ("change streams", &["changeStreamPreAndPostImages"]),
     ("queryable encryption", &["encryptedFields"]),
+];
+
+/// What MongoDB's `collMod` takes and Skink's does not.
+const UNSUPPORTED_MODIFICATIONS: [&str; 9] = [
+    "index",
+    "viewOn",
+    "pipeline",
+    "expireAfterSeconds",
+    "timeseries",
+    "cappedSize",
+    "cappedMax",
+    "changeStreamPreAndPostImages",
+    "dryRun",
 ];
 
 #[derive(Default)]
@@ -31,7 +46,7 @@ pub struct StorageChoices {
     pub prefix_compression: Option<bool>,
 }
 
-fn document<'a>(field: Field<'a>) -> Result<&'a Doc> {
+pub(super) fn document<'a>(field: Field<'a>) -> Result<&'a Doc> {
     let (name, kind) = (field.name(), field.kind());
     field.value().as_doc().ok_or_else(|| error!(TypeMismatch, "'{name}' must be an object, not of type {kind}"))
 }
@@ -43,7 +58,7 @@ impl CollectionOptions {
             match (field.keyword(), field.value()) {
                 (_, Value::Null) | ("autoIndexId", Value::Bool(true)) => {}
                 ("capped" | "clusteredIndex", flag) if !flag.is_truthy() => {}
-                ("validator", Value::Document(validator)) if validator.is_empty() => {}
+                (name, _) if ValidatorOptions::NAMES.contains(&name) => {}
                 ("collation", _) if Collation::parse(document(field)?)?.is_simple() => {}
                 ("idIndex", _) => check_id_index(document(field)?)?,
                 ("storageEngine", _) => {
@@ -69,8 +84,23 @@ impl CollectionOptions {
                 },
             }
         }
+        ValidatorOptions::parse(options)?.list(&mut parsed.listed.writer());
         Ok(parsed)
     }
+}
+
+/// Reads the options of `collMod`.
+pub fn parse_modification(options: &Doc) -> Result<ValidatorOptions<'_>> {
+    for field in options {
+        let name = field.keyword();
+        if !UNSUPPORTED_MODIFICATIONS.contains(&name) {
+            let is_known = ValidatorOptions::NAMES.contains(&name);
+            ensure!(is_known, IDLUnknownField, "BSON field 'collMod.{name}' is an unknown field.");
+        } else if !field.value().is_nullish() {
+            return Err(Error::unsupported(format_args!("the collMod option '{name}'")));
+        }
+    }
+    ValidatorOptions::parse(options)
 }
 
 fn check_id_index(spec: &Doc) -> Result<()> {

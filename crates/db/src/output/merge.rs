@@ -159,6 +159,7 @@ impl Merge {
             multi: false,
             upsert,
             keep_empty_timestamps: false,
+            bypass_validation: false,
         };
         Ok(db.update(operation, update)?.matched > 0 || upsert)
     }

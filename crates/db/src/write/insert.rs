@@ -16,6 +16,8 @@ pub struct Insert<'a> {
     pub unordered: bool,
     /// Keep a top-level `Timestamp(0, 0)` instead of filling in the time.
     pub keep_empty_timestamps: bool,
+    /// Skip the collection's validator.
+    pub bypass_validation: bool,
 }
 
 #[derive(Debug, Default)]
@@ -73,6 +75,9 @@ impl Db {
             interrupt.tick()?;
             let inserted = self.storable(document, !insert.keep_empty_timestamps).and_then(|document| {
                 check_limits(&document, "document to insert")?;
+                if !insert.bypass_validation {
+                    writer.validate(None, &document)?;
+                }
                 writer.insert(&document, insert.documents.len() - place)
             });
             match inserted {

@@ -19,6 +19,7 @@ pub(crate) use key_change::KeyChange;
 use skink_query::Interrupt;
 use skink_store::Transaction;
 use skink_value::{Code, Result};
+pub(crate) use storable::check_limits;
 pub use update::{Returning, Update, Updated};
 pub(crate) use writer::duplicate_key;
 

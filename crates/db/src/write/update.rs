@@ -26,6 +26,8 @@ pub struct Update<'a> {
     pub multi: bool,
     pub upsert: bool,
     pub keep_empty_timestamps: bool,
+    /// Skip the collection's validator.
+    pub bypass_validation: bool,
 }
 
 #[derive(Debug, Default)]
@@ -71,6 +73,7 @@ struct Statement<'a> {
     change: skink_query::update::Update<'a>,
     upsert: bool,
     fill_timestamps: bool,
+    bypass_validation: bool,
 }
 
 impl Db {
@@ -93,7 +96,7 @@ impl Db {
         update: Update<'_>,
         returning: Option<Returning<'_>>,
     ) -> Result<(Updated, Option<DocBuf>)> {
-        let Update { filter, sort, hint, upsert, .. } = update;
+        let Update { filter, sort, hint, upsert, bypass_validation, .. } = update;
         let mut scope = operation.scope()?;
         if let Some(constants) = update.constants {
             scope = scope.with_constants(constants)?;
@@ -104,7 +107,7 @@ impl Db {
         let image = returning.map(|returning| Image::parse(returning, &matcher, &scope)).transpose()?;
         let fill_timestamps =
             !update.keep_empty_timestamps && (change.is_replacement() || update.change.as_array().is_some());
-        let statement = Statement { db: self, operation, change, upsert, fill_timestamps };
+        let statement = Statement { db: self, operation, change, upsert, fill_timestamps, bypass_validation };
 
         if update.multi && !matcher.is_by_id() {
             let mut new = Vec::new();
@@ -144,6 +147,9 @@ impl Statement<'_> {
                     let seeded = self.change.upsert(matcher.filter()?)?;
                     let new = db.storable(&seeded, self.fill_timestamps)?;
                     check_limits(&new, "document to upsert")?;
+                    if !self.bypass_validation {
+                        writer.validate(None, &new)?;
+                    }
                     writer.insert(&new, 1)?;
                     let upserted_id = new.first().map(|id| ValueBuf::new(id.value()));
                     (Updated { matched: 0, modified: 0, upserted_id }, returned(None, &new)?)
@@ -174,6 +180,9 @@ impl Statement<'_> {
             return Ok(false);
         }
         check_limits(new, "document after the update")?;
+        if !self.bypass_validation {
+            writer.validate(Some(old), new)?;
+        }
         writer.replace(id, old, Some(new)).map(|()| true)
     }
 }

@@ -66,6 +66,13 @@ impl<'a> Writer<'a> {
         self.transaction.size() >= TRANSACTION_SIZE
     }
 
+    /// Asks the collection's validator, if it has one, whether `new` may be written in place of `old`.
+    #[inline]
+    pub fn validate(&self, old: Option<&Doc>, new: &Doc) -> Result<()> {
+        let Collection { validator, namespace, .. } = &*self.collection;
+        validator.as_ref().map_or(Ok(()), |validator| validator.check(namespace, old, new))
+    }
+
     /// `expected` is how many inserts the caller has in hand, this one included.
     #[inline]
     pub fn insert(&mut self, document: &Doc, expected: usize) -> Result<()> {

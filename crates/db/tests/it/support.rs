@@ -47,6 +47,7 @@ impl<'a> Collection<'a> {
             multi: change.first().is_some_and(|field| field.name().starts_with(b"$")),
             upsert: true,
             keep_empty_timestamps: false,
+            bypass_validation: false,
         };
         self.db.update(self.operation(), update)
     }

@@ -14,7 +14,7 @@ arguments! {
         b"ordered" => ordered: Optional<bool>,
         b"errorsOnly" => errors_only: Optional<bool>,
         b"let" => variables: Optional<&'a Doc>,
-        b"bypassDocumentValidation" => _bypass_validation: Optional<Truth>,
+        b"bypassDocumentValidation" => bypass_validation: Optional<Truth>,
         b"bypassEmptyTsReplacement" => keep_empty_timestamps: StrictOptional<bool>,
     }
 }
@@ -87,6 +87,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
 
     let unordered = request.ordered == Some(false);
     let keep_empty_timestamps = request.keep_empty_timestamps.is_on();
+    let bypass_validation = request.bypass_validation.is_on();
     let mut report = Report { errors_only: request.errors_only.is_on(), ..Report::default() };
     while let Some((namespace, write)) = writes.get(report.next).filter(|_| unordered || report.errors == 0) {
         call.interrupt().tick()?;
@@ -97,12 +98,17 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
                     (other, Write::Insert(document)) if other == namespace => Some(*document),
                     _ => None,
                 });
-                let insert = Insert { documents: &documents.collect::<Vec<_>>(), unordered, keep_empty_timestamps };
+                let insert = Insert {
+                    documents: &documents.collect::<Vec<_>>(),
+                    unordered,
+                    keep_empty_timestamps,
+                    bypass_validation,
+                };
                 report.inserts(call.db().insert(operation(None), insert))?;
             }
             Write::Update(write) => {
                 let updated = write
-                    .lower(keep_empty_timestamps)
+                    .lower(keep_empty_timestamps, bypass_validation)
                     .and_then(|update| call.db().update(operation(write.collation), update));
                 report.update(updated)?;
             }
@@ -138,14 +144,25 @@ fn parse<'a, 'n>(write: &'a Doc, namespaces: &'n [Namespace]) -> Result<(&'n Nam
 }
 
 impl<'a> UpdateSome<'a> {
-    fn lower(&self, keep_empty_timestamps: bool) -> Result<Update<'a>> {
+    fn lower(&self, keep_empty_timestamps: bool, bypass_validation: bool) -> Result<Update<'a>> {
         let (multi, sort) = (self.multi.is_on(), self.sort.unwrap_or_default());
         ensure!(!multi || sort.is_empty(), FailedToParse, "an update takes sort or multi, not both");
         let Self { filter, change: Change(change), constants, .. } = *self;
         ensure!(constants.is_none() || matches!(change, Value::Array(_)), 51198, "only a pipeline takes constants");
         let (array_filters, hint) = (self.array_filters.as_ref().map(List::array), Hint::given(self.hint));
         let upsert = self.upsert.is_on();
-        Ok(Update { filter, change, array_filters, constants, hint, sort, multi, upsert, keep_empty_timestamps })
+        Ok(Update {
+            filter,
+            change,
+            array_filters,
+            constants,
+            hint,
+            sort,
+            multi,
+            upsert,
+            keep_empty_timestamps,
+            bypass_validation,
+        })
     }
 }
 

@@ -5,7 +5,12 @@ use skink_value::{DocBuf, DocWriter, Result};
 use crate::request::{Call, is_generic};
 
 pub fn run(call: &mut Call<'_>, _reply: &mut DocWriter<'_>) -> Result<()> {
-    call.parse::<()>()?;
-    let options: DocBuf = call.body.iter().skip(1).filter(|field| !is_generic(field.name())).collect();
+    let options = collection_options(call)?;
     call.db().create_collection(&call.namespace()?, &options)
+}
+
+/// The command's own fields, after those that every command takes have been checked.
+pub(super) fn collection_options(call: &mut Call<'_>) -> Result<DocBuf> {
+    call.parse::<()>()?;
+    Ok(call.body.iter().skip(1).filter(|field| !is_generic(field.name())).collect())
 }

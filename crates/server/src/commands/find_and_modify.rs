@@ -18,7 +18,7 @@ arguments! {
         b"arrayFilters" => array_filters: Optional<List<'a, &'a Doc>>,
         b"upsert" => upsert: Optional<Truth>,
         b"new" => new: Optional<Truth>,
-        b"bypassDocumentValidation" => _bypass_validation: Optional<Truth>,
+        b"bypassDocumentValidation" => bypass_validation: Optional<Truth>,
         b"bypassEmptyTsReplacement" => keep_empty_timestamps: StrictOptional<bool>,
     }
 }
@@ -45,6 +45,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         multi: false,
         upsert: request.upsert.is_on(),
         keep_empty_timestamps: request.keep_empty_timestamps.is_on(),
+        bypass_validation: request.bypass_validation.is_on(),
     };
     let (updated, document) =
         call.db().find_and_update(operation, update, Returning { new: request.new.is_on(), projection })?;

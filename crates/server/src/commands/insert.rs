@@ -10,7 +10,7 @@ arguments! {
     struct Request<'a> {
         b"documents" => documents: Optional<List<'a, &'a Doc>>,
         b"ordered" => ordered: Optional<bool>,
-        b"bypassDocumentValidation" => _bypass_validation: Optional<Truth>,
+        b"bypassDocumentValidation" => bypass_validation: Optional<Truth>,
         b"bypassEmptyTsReplacement" => keep_empty_timestamps: StrictOptional<bool>,
     }
 }
@@ -22,6 +22,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         documents: &call.batch(request.documents)?,
         unordered: request.ordered == Some(false),
         keep_empty_timestamps: request.keep_empty_timestamps.is_on(),
+        bypass_validation: request.bypass_validation.is_on(),
     };
     let Inserted { count, errors } = call.db().insert(call.operation(&namespace, None, None), insert);
     reply.push("n", reply::count(count));

@@ -6,6 +6,7 @@ mod aggregate;
 mod batch;
 mod build_info;
 mod bulk_write;
+mod coll_mod;
 mod coll_stats;
 mod connection_status;
 mod count;

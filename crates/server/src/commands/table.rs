@@ -36,6 +36,7 @@ pub static COMMANDS: &[Command] = &[
     row("killSessions", sessions::kill, &[], "Closes the cursors of some sessions, or of all"),
 
     row("create", create::run, &[Stable, Writes, Lenient], "Creates a collection"),
+    row("collMod", coll_mod::run, &[Stable, Writes, Lenient], "Changes a collection's validator"),
     row("drop", drop::run, &[Stable, Writes], "Removes a collection"),
     row("dropDatabase", drop_database::run, &[Stable, Writes], "Removes a database"),
     row("renameCollection", rename_collection::run, &[Admin, Writes], "Renames a collection"),
@@ -56,7 +57,7 @@ pub static COMMANDS: &[Command] = &[
 
 /// MongoDB's commands that Skink does not have, so that asking for one is told apart from a typing mistake.
 const UNSUPPORTED: &str = "abortTransaction analyze applyOps authenticate autoCompact cloneCollectionAsCapped \
-    collMod commitTransaction compact compactStructuredEncryptionData connPoolStats convertToCapped createRole \
+    commitTransaction compact compactStructuredEncryptionData connPoolStats convertToCapped createRole \
     createSearchIndexes createUser currentOp dataSize dbHash dropAllRolesFromDatabase dropAllUsersFromDatabase \
     dropConnections dropRole dropSearchIndex dropUser features filemd5 fsyncUnlock getClusterParameter getCmdLineOpts \
     getDefaultRWConcern getDiagnosticData grantPrivilegesToRole grantRolesToRole grantRolesToUser hostInfo \

@@ -12,7 +12,7 @@ arguments! {
         b"updates" => updates: Optional<List<'a, &'a Doc>>,
         b"ordered" => ordered: Optional<bool>,
         b"let" => variables: Optional<&'a Doc>,
-        b"bypassDocumentValidation" => _bypass_validation: Optional<Truth>,
+        b"bypassDocumentValidation" => bypass_validation: Optional<Truth>,
         b"bypassEmptyTsReplacement" => keep_empty_timestamps: StrictOptional<bool>,
     }
 }
@@ -32,13 +32,13 @@ arguments! {
 }
 
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
-    let request: Request<'_> = call.parse()?;
+    let mut request: Request<'_> = call.parse()?;
     let namespace = call.namespace()?;
-    let statements = Statements::<Statement<'_>>::parse(call, request.updates)?;
+    let statements = Statements::<Statement<'_>>::parse(call, request.updates.take())?;
 
     let (mut affected, mut modified, mut upserted) = (0, 0, Vec::new());
     let errors = statements.run(call, request.ordered, |index, statement| {
-        let update = statement.lower(request.keep_empty_timestamps.is_on())?;
+        let update = statement.lower(&request)?;
         let updated = call.db().update(call.operation(&namespace, statement.collation, request.variables), update)?;
         affected += if updated.upserted_id.is_some() { 1 } else { updated.matched };
         modified += updated.modified;
@@ -57,17 +57,17 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
 }
 
 pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
-    let request: Request<'_> = call.parse()?;
-    let statements = Statements::<Statement<'_>>::parse(call, request.updates)?;
+    let mut request: Request<'_> = call.parse()?;
+    let statements = Statements::<Statement<'_>>::parse(call, request.updates.take())?;
     let statement = statements.only()?;
-    let Update { filter, sort, hint, multi, .. } = statement.lower(false)?;
+    let Update { filter, sort, hint, multi, .. } = statement.lower(&request)?;
     let find = Find { filter, sort, hint, limit: (!multi).then_some(1), ..Find::default() };
     call.db().find(call.operation(&call.namespace()?, statement.collation, request.variables), find)
 }
 
 impl<'a> Statement<'a> {
     #[inline]
-    fn lower(&self, keep_empty_timestamps: bool) -> Result<Update<'a>> {
+    fn lower(&self, request: &Request<'_>) -> Result<Update<'a>> {
         let (multi, sort) = (self.multi.is_on(), self.sort.unwrap_or_default());
         ensure!(!multi || sort.is_empty(), FailedToParse, "an update takes sort or multi, not both");
         let is_pipeline = self.change.0.as_array().is_some();
@@ -81,7 +81,8 @@ impl<'a> Statement<'a> {
             sort,
             multi,
             upsert: self.upsert.is_on(),
-            keep_empty_timestamps,
+            keep_empty_timestamps: request.keep_empty_timestamps.is_on(),
+            bypass_validation: request.bypass_validation.is_on(),
         })
     }
 }

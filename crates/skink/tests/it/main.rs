@@ -8,5 +8,6 @@ mod durability;
 mod harness;
 mod lifecycle;
 mod raw;
+mod validators;
 mod wire;
 mod writing;

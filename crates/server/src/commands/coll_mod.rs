@@ -1,0 +1,11 @@
+//! `collMod`. The database checks the options, because it is what keeps them.
+
+use skink_value::{DocWriter, Result};
+
+use super::create::collection_options;
+use crate::request::Call;
+
+pub fn run(call: &mut Call<'_>, _reply: &mut DocWriter<'_>) -> Result<()> {
+    let options = collection_options(call)?;
+    call.db().modify_collection(&call.namespace()?, &options)
+}
