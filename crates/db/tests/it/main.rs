@@ -1,4 +1,5 @@
 mod concurrency;
 mod crash;
+mod equivalence;
 mod storage;
 mod support;
