@@ -1,6 +1,7 @@
 //! Tests that start the real program and use it as a client does.
 
 mod commands;
+mod compatibility;
 mod configuration;
 mod crud;
 mod cursors;
