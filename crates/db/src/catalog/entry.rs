@@ -60,7 +60,7 @@ impl Entry {
     }
 
     fn encode(&self) -> DocBuf {
-        let encode_index = |index: &Index| doc! { "table": index.id as i64, "spec": index.spec.as_doc(), "multikey": index.multikey.to_doc() };
+        let encode_index = |index: &Index| doc! { "table": index.id as i64, "spec": index.spec.to_stored(), "multikey": index.multikey.to_doc() };
         doc! {
             "uuid": Value::Binary { subtype: UUID_SUBTYPE, bytes: &self.uuid },
             "options": self.options,
@@ -69,26 +69,26 @@ impl Entry {
         }
     }
 
-    fn decode(stored: &[u8]) -> Option<Self> {
+    /// `None` if it is malformed, and an error if it has an index that this release cannot use.
+    fn decode(stored: &[u8]) -> Option<Result<Self>> {
         let table = |value: Value<'_>| u64::try_from(value.as_number()?.to_exact_i64()?).ok();
         let decode_index = |(place, index): (usize, Value<'_>)| {
             let index = index.as_doc()?;
             let spec = match place {
-                0 => IndexSpec::for_id(),
-                _ => IndexSpec::parse(index.get("spec")?.as_doc()?, false).ok()?,
+                0 => Ok(IndexSpec::for_id()),
+                _ => IndexSpec::from_stored(index.get("spec")?.as_doc()?),
             };
             let multikey = Multikey::from_doc(index.get("multikey")?.as_doc()?)?;
-            Some(Index { id: table(index.get("table")?)?, spec: Arc::new(spec), multikey })
+            let id = table(index.get("table")?)?;
+            Some(spec.map(|spec| Index { id, spec: Arc::new(spec), multikey }))
         };
         let entry = Doc::validate(stored).ok()?;
         let Value::Binary { bytes: uuid, .. } = entry.get("uuid")? else { return None };
         let indexes = entry.get("indexes")?.as_array().filter(|indexes| !indexes.is_empty())?;
-        Some(Self {
-            uuid: uuid.try_into().ok()?,
-            options: entry.get("options")?.as_doc()?.to_owned(),
-            records: TableId(table(entry.get("records")?)?),
-            indexes: indexes.iter().enumerate().map(decode_index).collect::<Option<_>>()?,
-        })
+        let indexes: Result<_> = indexes.iter().enumerate().map(decode_index).collect::<Option<_>>()?;
+        let (uuid, records) = (uuid.try_into().ok()?, TableId(table(entry.get("records")?)?));
+        let options = entry.get("options")?.as_doc()?.to_owned();
+        Some(indexes.map(|indexes| Self { uuid, options, records, indexes }))
     }
 }
 
@@ -99,6 +99,7 @@ impl Collection {
         activity: impl FnOnce(TableId) -> Arc<Activity>,
     ) -> Result<Self> {
         let entry = Entry::decode(stored).ok_or_else(|| malformed(&format!("the catalog entry of {namespace}")))?;
+        let entry = entry.map_err(|error| error.context(format_args!("reading the catalog entry of {namespace}")))?;
         let validator = Validator::of(&entry.options)?;
         Ok(Self { namespace, activity: activity(entry.records), validator, entry, stored: stored.into() })
     }

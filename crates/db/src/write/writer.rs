@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use skink_query::RecordId;
 use skink_query::index::{IndexKey, IndexSpec, Multikey};
 use skink_store::Transaction;
-use skink_value::{Doc, Error, Namespace, Result, doc, ensure, error};
+use skink_value::{ArrayBuf, Doc, Error, Namespace, Result, Value, doc, ensure, error};
 use smallvec::SmallVec;
 
 use super::{KeyChange, TRANSACTION_SIZE};
@@ -39,8 +39,16 @@ pub struct Writer<'a> {
 
 pub fn duplicate_key(namespace: &Namespace, spec: &IndexSpec, key: IndexKey<'_>) -> Error {
     let (name, value) = (spec.name(), spec.key_value(key));
-    error!(DuplicateKey, "E11000 duplicate key error collection: {namespace} index: {name} dup key: {value}")
-        .with_details(doc! { "keyPattern": spec.key_pattern(), "keyValue": value })
+    let mut details = doc! { "keyPattern": spec.key_pattern(), "keyValue": value };
+    let mut index = name.to_owned();
+    if let Some(collation) = spec.collation().as_doc() {
+        let is_hex = value.iter().map(|part| matches!(part.value(), Value::String(_)));
+        details.push("hexEncoded", is_hex.collect::<ArrayBuf>());
+        details.push("collation", collation);
+        index = format!("{name} collation: {collation}");
+    }
+    error!(DuplicateKey, "E11000 duplicate key error collection: {namespace} index: {index} dup key: {value}")
+        .with_details(details)
 }
 
 impl<'a> Writer<'a> {

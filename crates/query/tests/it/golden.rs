@@ -56,6 +56,7 @@ pub fn ids<'a>(documents: impl IntoIterator<Item = &'a Doc>) -> String {
 pub fn run(name: &str, commands: &[(&str, Command)]) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/scripts/{name}.txt"));
     let script = std::fs::read_to_string(&path).expect("a readable script");
+    assert!(script.contains("\n----"), "{name} expects nothing");
     let mut collection = Collection::default();
     let (mut rewritten, mut failures) = (Vec::new(), String::new());
     for case in script.trim_end().split("\n\n") {
