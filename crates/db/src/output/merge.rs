@@ -19,6 +19,7 @@ pub struct Merge {
     variables: Reshape,
     collation: Option<DocBuf>,
     command_variables: Option<DocBuf>,
+    bypass_validation: bool,
 }
 
 enum Matched {
@@ -37,7 +38,12 @@ enum Unmatched {
 }
 
 impl Merge {
-    pub(super) fn parse(spec: Value<'_>, operation: Operation<'_>, scope: &Scope) -> Result<Self> {
+    pub(super) fn parse(
+        spec: Value<'_>,
+        operation: Operation<'_>,
+        scope: &Scope,
+        bypass_validation: bool,
+    ) -> Result<Self> {
         let options = match spec {
             Value::String(_) => doc! { "into": spec },
             Value::Document(options) => options.to_owned(),
@@ -88,6 +94,7 @@ impl Merge {
             variables: Reshape::parse(&array![doc! { "$replaceWith": variables }], scope)?,
             collation: operation.collation.map(ToOwned::to_owned),
             command_variables: operation.variables.map(ToOwned::to_owned),
+            bypass_validation,
         })
     }
 
@@ -96,7 +103,7 @@ impl Merge {
         let operation = Operation { collation, variables, ..Operation::new(&self.target, interrupt) };
         self.check_unique(db, operation)?;
         for_each_batch(results, db, interrupt, |batch| match self.matched {
-            Matched::Fail => insert_all(db, operation, batch),
+            Matched::Fail => insert_all(db, operation, batch, self.bypass_validation),
             _ => batch.iter().try_for_each(|result| self.write_one(result, db, operation)),
         })
     }
@@ -124,7 +131,7 @@ impl Merge {
         match self.unmatched {
             Unmatched::Discard => Ok(()),
             Unmatched::Fail => Err(error!(13113, "no document of {} matches {filter}", self.target)),
-            Unmatched::Insert => match insert_all(db, operation, &[result]) {
+            Unmatched::Insert => match insert_all(db, operation, &[result], self.bypass_validation) {
                 // Another writer may have inserted the match just now.
                 Err(error)
                     if error.code() == Code::DuplicateKey
@@ -159,7 +166,7 @@ impl Merge {
             multi: false,
             upsert,
             keep_empty_timestamps: false,
-            bypass_validation: false,
+            bypass_validation: self.bypass_validation,
         };
         Ok(db.update(operation, update)?.matched > 0 || upsert)
     }

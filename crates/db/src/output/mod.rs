@@ -5,29 +5,34 @@ mod out;
 
 use merge::Merge;
 use skink_query::{Interrupt, Scope};
-use skink_value::{Array, ArrayBuf, Doc, DocBuf, Namespace, Result, Value, bail, ensure};
+use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, bail, ensure};
 
-use crate::{Cursor, Db, Insert, Operation};
+use crate::{Aggregate, Cursor, Db, Insert, Operation};
 
 /// Results are read this many bytes at a time, so that no snapshot is held while they are written.
 const BATCH_SIZE: usize = 1 << 20;
 
 pub enum Output {
-    Out(Namespace),
+    Out { target: Namespace, bypass_validation: bool },
     Merge(Merge),
 }
 
 impl Output {
     /// If the pipeline ends by writing, the stages before that and what it writes.
-    pub fn split_off(stages: &Array, operation: Operation<'_>, scope: &Scope) -> Result<Option<(ArrayBuf, Self)>> {
+    pub fn split_off(
+        aggregate: Aggregate<'_>,
+        operation: Operation<'_>,
+        scope: &Scope,
+    ) -> Result<Option<(ArrayBuf, Self)>> {
+        let Aggregate { pipeline: stages, bypass_validation, .. } = aggregate;
         let writing = stages.iter().enumerate().find_map(|(place, stage)| {
             let only = stage.as_doc().filter(|stage| stage.iter().count() == 1)?.first()?;
             matches!(only.keyword(), "$out" | "$merge").then_some((place, only))
         });
         let Some((place, stage)) = writing else { return Ok(None) };
         let output = match stage.keyword() {
-            "$out" => Output::Out(out::parse(stage.value(), operation.namespace)?),
-            _ => Output::Merge(Merge::parse(stage.value(), operation, scope)?),
+            "$out" => Output::Out { target: out::parse(stage.value(), operation.namespace)?, bypass_validation },
+            _ => Output::Merge(Merge::parse(stage.value(), operation, scope, bypass_validation)?),
         };
         ensure!(place + 1 == stages.len(), 40601, "{} must be the last stage", stage.name());
         Ok(Some((stages.iter().take(place).collect(), output)))
@@ -35,7 +40,7 @@ impl Output {
 
     pub fn write(&self, results: &mut Cursor, db: &Db, interrupt: &Interrupt) -> Result<()> {
         match self {
-            Output::Out(target) => out::write(target, results, db, interrupt),
+            Output::Out { target, bypass_validation } => out::write(target, *bypass_validation, results, db, interrupt),
             Output::Merge(merge) => merge.write(results, db, interrupt),
         }
     }
@@ -77,7 +82,7 @@ fn for_each_batch(
     Ok(())
 }
 
-fn insert_all(db: &Db, operation: Operation<'_>, documents: &[&Doc]) -> Result<()> {
-    let outcome = db.insert(operation, Insert { documents, ..Insert::default() });
+fn insert_all(db: &Db, operation: Operation<'_>, documents: &[&Doc], bypass_validation: bool) -> Result<()> {
+    let outcome = db.insert(operation, Insert { documents, bypass_validation, ..Insert::default() });
     outcome.errors.into_iter().next().map_or(Ok(()), |(_, error)| Err(error))
 }

@@ -18,7 +18,13 @@ pub(super) fn parse(spec: Value<'_>, source: &Namespace) -> Result<Namespace> {
     Ok(target)
 }
 
-pub(super) fn write(target: &Namespace, results: &mut Cursor, db: &Db, interrupt: &Interrupt) -> Result<()> {
+pub(super) fn write(
+    target: &Namespace,
+    bypass_validation: bool,
+    results: &mut Cursor,
+    db: &Db,
+    interrupt: &Interrupt,
+) -> Result<()> {
     let definition = || -> Result<(DocBuf, Vec<DocBuf>)> {
         let Some(info) = db.collection(target)? else { return Ok(Default::default()) };
         Ok((info.options, info.indexes.into_iter().skip(1).map(|index| index.spec).collect()))
@@ -28,13 +34,14 @@ pub(super) fn write(target: &Namespace, results: &mut Cursor, db: &Db, interrupt
     let operation = Operation::new(&staging, interrupt);
     db.create_collection(&staging, &options)?;
 
-    let written = for_each_batch(results, db, interrupt, |batch| insert_all(db, operation, batch)).and_then(|()| {
-        if !indexes.is_empty() {
-            db.create_indexes(operation, &indexes.iter().map(|spec| &**spec).collect::<Vec<&Doc>>(), false)?;
-        }
-        let is_unchanged = definition()? == (options, indexes);
-        ensure!(is_unchanged, OperationFailed, "the options or indexes of {target} changed while $out ran");
-        db.rename_collection(&staging, target, true)
-    });
+    let written = for_each_batch(results, db, interrupt, |batch| insert_all(db, operation, batch, bypass_validation))
+        .and_then(|()| {
+            if !indexes.is_empty() {
+                db.create_indexes(operation, &indexes.iter().map(|spec| &**spec).collect::<Vec<&Doc>>(), false)?;
+            }
+            let is_unchanged = definition()? == (options, indexes);
+            ensure!(is_unchanged, OperationFailed, "the options or indexes of {target} changed while $out ran");
+            db.rename_collection(&staging, target, true)
+        });
     written.inspect_err(|_| _ = db.drop_collection(&staging))
 }

@@ -23,6 +23,8 @@ pub struct Aggregate<'a> {
     pub pipeline: &'a Array,
     pub hint: Option<Value<'a>>,
     pub forbid_disk_use: bool,
+    /// For `$out` and `$merge`.
+    pub bypass_validation: bool,
 }
 
 impl Db {
@@ -38,7 +40,7 @@ impl Db {
 
     pub fn aggregate(&self, operation: Operation<'_>, aggregate: Aggregate<'_>) -> Result<Cursor> {
         let scope = operation.scope()?;
-        let (before_output, output) = Output::split_off(aggregate.pipeline, operation, &scope)?.unzip();
+        let (before_output, output) = Output::split_off(aggregate, operation, &scope)?.unzip();
         let pipeline = Pipeline::parse(before_output.as_deref().unwrap_or(aggregate.pipeline), &scope)?;
         let plan = |context: &Context<'_>| pipeline.plan(aggregate.hint, !aggregate.forbid_disk_use, context);
         let mut cursor = self.open_cursor(operation, None, true, plan)?;

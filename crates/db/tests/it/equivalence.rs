@@ -58,7 +58,12 @@ fn pipeline(random: &mut Rng) -> String {
 fn answer(db: &Db, pipeline: &str) -> Result<Vec<DocBuf>, Code> {
     let (namespace, interrupt) = (Namespace::new("test", "c").unwrap(), Interrupt::default());
     let (pipeline, mut found) = (parse_value(pipeline).unwrap(), Vec::new());
-    let aggregate = Aggregate { pipeline: pipeline.get().as_array().unwrap(), hint: None, forbid_disk_use: false };
+    let aggregate = Aggregate {
+        pipeline: pipeline.get().as_array().unwrap(),
+        hint: None,
+        forbid_disk_use: false,
+        bypass_validation: false,
+    };
     let mut cursor = db.aggregate(Operation::new(&namespace, &interrupt), aggregate).unwrap();
     let mut keep = |document: &skink_value::Doc| (found.push(document.to_owned()), true).1;
     while cursor.next_batch(db, &interrupt, 4, &mut keep).map_err(|error| error.code())? {}

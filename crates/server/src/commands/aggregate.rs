@@ -20,7 +20,7 @@ arguments! {
         b"hint" => hint: StrictOptional<Hint<'a>>,
         b"collation" => collation: Optional<&'a Doc>,
         b"let" => variables: Optional<&'a Doc>,
-        b"bypassDocumentValidation" => _bypass_validation: Optional<Truth>,
+        b"bypassDocumentValidation" => bypass_validation: Optional<Truth>,
     }
 }
 
@@ -56,6 +56,7 @@ impl Request<'_> {
             pipeline: self.pipeline.array(),
             hint: Hint::given(self.hint),
             forbid_disk_use: self.allow_disk_use == Some(false),
+            bypass_validation: self.bypass_validation.is_on(),
         };
         call.db().aggregate(call.operation(namespace, self.collation, self.variables), aggregate)
     }
