@@ -7,6 +7,7 @@ mod accumulator;
 mod context;
 pub mod expression;
 pub mod filter;
+mod geo;
 pub mod index;
 mod interrupt;
 mod operator;
@@ -16,6 +17,7 @@ pub mod projection;
 mod scope;
 pub mod sort;
 mod source;
+mod text;
 pub mod update;
 mod workspace;
 

@@ -38,6 +38,9 @@ impl<'a> From<&'a Doc> for Row<'a> {
 pub struct Metadata {
     /// The record that the document came from, until a stage such as `$group` loses the connection.
     pub record_id: Option<RecordId>,
+    pub text_score: Option<f64>,
+    /// From the point that `$near` or `$geoNear` names.
+    pub geo_distance: Option<f64>,
 }
 
 /// An operator and its work so far, for `explain`.

@@ -11,6 +11,7 @@ use super::schema::Schema;
 use super::set::ValueSet;
 use super::{Comparison, Test, print, traverse};
 use crate::expression::Expression;
+use crate::text::TextQuery;
 
 #[derive(Debug)]
 pub(crate) enum Node {
@@ -28,6 +29,7 @@ pub(crate) enum Node {
         schema: Schema,
         spec: ValueBuf,
     },
+    Text(Box<TextQuery>),
     /// True with this probability.
     Sample(f64),
 }
@@ -125,7 +127,7 @@ impl Node {
         match self {
             Node::And(nodes) | Node::Or(nodes) => return nodes.iter().all(|node| node.collect_paths(paths)),
             Node::Not(node) => return node.collect_paths(paths),
-            Node::Expr { .. } | Node::Schema { .. } => return false,
+            Node::Expr { .. } | Node::Schema { .. } | Node::Text(_) => return false,
             Node::Path(predicate) => paths.push(&predicate.path),
             Node::Sample(_) => {}
         }
@@ -159,6 +161,10 @@ impl Node {
             },
             Node::Schema { schema, .. } => match subject {
                 Subject::Document { document, .. } => schema.accepts(Value::Document(document)),
+                Subject::Field(_) | Subject::Element(_) => Ok(false),
+            },
+            Node::Text(query) => match subject {
+                Subject::Document { document, .. } => query.matches(document),
                 Subject::Field(_) | Subject::Element(_) => Ok(false),
             },
             Node::Sample(rate) => Ok(fastrand::f64() < *rate),

@@ -6,6 +6,7 @@ use super::schema::Schema;
 use super::{Node, operators};
 use crate::Scope;
 use crate::expression::Expression;
+use crate::text::TextQuery;
 
 const MAX_PATH_PARTS: usize = 199;
 
@@ -88,7 +89,8 @@ impl Parser<'_> {
                 _ => bail!(BadValue, "$sampleRate takes a number from 0 to 1, not {operand}"),
             },
             "$jsonSchema" => Node::Schema { schema: Schema::parse(operand)?, spec: ValueBuf::new(operand) },
-            "$text" | "$where" => return Err(Error::unsupported(format_args!("the {name} operator"))),
+            "$text" => Node::Text(Box::new(TextQuery::parse(operand)?)),
+            "$where" => return Err(Error::unsupported(format_args!("the {name} operator"))),
             _ if operators::exists(name) => bail!(BadValue, "{name} needs a field: write {{field: {{{name}: ...}}}}"),
             _ => bail!(BadValue, "unknown top level operator: {name}"),
         })

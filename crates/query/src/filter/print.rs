@@ -27,6 +27,7 @@ fn filter(node: &Node) -> DocBuf {
         Node::Path(Predicate { path, test }) => field(path.dotted(), operator(test)),
         Node::Expr { spec, .. } => doc! { "$expr": spec },
         Node::Schema { spec, .. } => doc! { "$jsonSchema": spec },
+        Node::Text(query) => doc! { "$text": query.to_doc() },
         Node::Sample(rate) => doc! { "$sampleRate": rate },
     }
 }

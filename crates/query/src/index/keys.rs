@@ -57,33 +57,48 @@ impl IndexKeys {
         self.multikey.clear();
     }
 
+    pub(crate) fn multikey_mut(&mut self) -> &mut Multikey {
+        &mut self.multikey
+    }
+
+    /// Adds the key that has one value for each of the index's fields.
+    #[inline]
+    pub(crate) fn push<'v>(&mut self, spec: &IndexSpec, values: impl IntoIterator<Item = Value<'v>>) -> Result<()> {
+        let Self { bytes, spans, type_bits, .. } = self;
+        let start = bytes.len();
+        ensure!(
+            start < MAX_KEY_BYTES_PER_DOCUMENT,
+            ExceededMemoryLimit,
+            "one document's keys in the index {} exceed {MAX_KEY_BYTES_PER_DOCUMENT} bytes",
+            spec.name()
+        );
+        type_bits.clear();
+        for (value, field) in values.into_iter().zip(spec.fields()) {
+            key::encode_with_types(value, field.direction, spec.collation(), bytes, type_bits);
+        }
+        let key_end = bytes.len();
+        bytes.extend_from_slice(type_bits.as_bytes());
+        spans.push(Span { start, key_end, end: bytes.len() });
+        Ok(())
+    }
+
     pub(super) fn fill(&mut self, spec: &IndexSpec, document: &Doc) -> Result<()> {
-        let Self { bytes, spans, type_bits, multikey } = self;
-        tuples::for_each(spec.fields(), document, multikey, &mut |tuple: &[Slot<'_>]| {
+        let mut multikey = std::mem::take(&mut self.multikey);
+        let filled = tuples::for_each(spec.fields(), document, &mut multikey, &mut |tuple: &[Slot<'_>]| {
             if spec.is_sparse() && tuple.iter().all(|slot| slot.value.is_none()) {
                 return Ok(());
             }
-            let start = bytes.len();
-            ensure!(
-                start < MAX_KEY_BYTES_PER_DOCUMENT,
-                ExceededMemoryLimit,
-                "one document's keys in the index {} exceed {MAX_KEY_BYTES_PER_DOCUMENT} bytes",
-                spec.name()
-            );
-            type_bits.clear();
-            for (slot, field) in tuple.iter().zip(spec.fields()) {
-                let value = slot.value.unwrap_or(Value::Null);
-                key::encode_with_types(value, field.direction, spec.collation(), bytes, type_bits);
-            }
-            let key_end = bytes.len();
-            bytes.extend_from_slice(type_bits.as_bytes());
-            spans.push(Span { start, key_end, end: bytes.len() });
-            Ok(())
-        })?;
+            self.push(spec, tuple.iter().map(|slot| slot.value.unwrap_or(Value::Null)))
+        });
+        self.multikey = multikey;
+        filled
+    }
+
+    pub(super) fn finish(&mut self) {
+        let Self { bytes, spans, .. } = self;
         if spans.len() > 1 {
             spans.sort_unstable_by_key(|span| (span.of(bytes).bytes, span.start));
             spans.dedup_by_key(|span| span.of(bytes).bytes);
         }
-        Ok(())
     }
 }

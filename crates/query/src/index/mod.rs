@@ -1,6 +1,7 @@
 //! What an index is and which keys a document has in it.
 
 mod keys;
+mod kind;
 mod multikey;
 mod options;
 mod pattern;
@@ -10,6 +11,7 @@ pub(crate) mod tuples;
 use std::sync::Arc;
 
 pub use keys::{IndexKey, IndexKeys};
+pub(crate) use kind::IndexKind;
 pub use multikey::Multikey;
 pub use pattern::KeyField;
 pub(crate) use pattern::MAX_KEY_FIELDS;

@@ -6,9 +6,10 @@ use skink_value::{
     error,
 };
 
-use super::{IndexKey, IndexKeys, KeyField, options, pattern};
+use super::{IndexKey, IndexKeys, IndexKind, KeyField, options, pattern};
 use crate::Scope;
 use crate::filter::{Filter, Node, Test};
+use crate::geo::GeoIndex;
 
 const ID_INDEX_NAME: &str = "_id_";
 const COLLATION_DATA: &str = "collationData";
@@ -22,6 +23,7 @@ pub struct IndexSpec {
     name: String,
     key_pattern: DocBuf,
     fields: Vec<KeyField>,
+    kind: IndexKind,
     unique: bool,
     sparse: bool,
     hidden: bool,
@@ -44,8 +46,14 @@ impl IndexSpec {
         ensure!(!same_pattern(key_pattern, &doc! { "_id": -1 }), BadValue, "the _id index is always {{_id: 1}}");
 
         let mut listed = doc! { "v": options::version(spec)?, "key": key_pattern, "name": name };
-        let fields = pattern::parse(key_pattern)?;
         options::write(spec, &mut listed.writer())?;
+        let (kind, fields) =
+            if key_pattern.iter().any(|field| matches!(field.value().as_str(), Some("2d" | "2dsphere"))) {
+                GeoIndex::parse(spec, key_pattern, &mut listed.writer())
+                    .map(|(geo, fields)| (IndexKind::Geo(geo), fields))?
+            } else {
+                (IndexKind::Plain, pattern::parse(key_pattern)?)
+            };
         let collation = options::collation(spec)?;
         if let Some(collation) = collation.as_doc() {
             ensure!(!is_id, BadValue, "the _id index must have its collection's collation, which is the simple one");
@@ -60,7 +68,7 @@ impl IndexSpec {
         ensure!(!sparse || partial.is_none(), CannotCreateIndex, "an index cannot be both sparse and partial");
         let partial = partial.map(|filter| parse_partial_filter(filter, &collation)).transpose()?;
         let (name, key_pattern) = (name.to_owned(), key_pattern.to_owned());
-        Ok(Self { listed, name, key_pattern, fields, unique, sparse, hidden, partial, collation })
+        Ok(Self { listed, name, key_pattern, fields, kind, unique, sparse, hidden, partial, collation })
     }
 
     /// What to store: the listed form and, if the keys hold sort keys, the collation data that made them.
@@ -96,6 +104,7 @@ impl IndexSpec {
             name: ID_INDEX_NAME.to_owned(),
             key_pattern,
             fields: vec![KeyField { path: FieldPath::new("_id"), direction: Direction::Ascending }],
+            kind: IndexKind::Plain,
             unique: true,
             sparse: false,
             hidden: false,
@@ -124,6 +133,10 @@ impl IndexSpec {
 
     pub fn fields(&self) -> &[KeyField] {
         &self.fields
+    }
+
+    pub(crate) fn kind(&self) -> &IndexKind {
+        &self.kind
     }
 
     /// True for `_id_` too.
@@ -187,10 +200,13 @@ impl IndexSpec {
     /// Replaces the contents of `keys`, reusing its buffers.
     pub fn keys(&self, document: &Doc, keys: &mut IndexKeys) -> Result<()> {
         keys.clear();
-        match &self.partial {
-            Some(filter) if !filter.matches(document)? => Ok(()),
-            _ => keys.fill(self, document),
+        match (&self.partial, &self.kind) {
+            (Some(filter), _) if !filter.matches(document)? => return Ok(()),
+            (_, IndexKind::Plain) => keys.fill(self, document)?,
+            (_, IndexKind::Geo(geo)) => geo.keys(self, document, keys)?,
         }
+        keys.finish();
+        Ok(())
     }
 
     /// A key as the `keyValue` of a duplicate key error.

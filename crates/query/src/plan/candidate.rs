@@ -10,9 +10,9 @@ use super::bounds::{Bounds, Constraints};
 use super::rules::cover::{self, Cover};
 use super::rules::order::{self, ScanOrder};
 use super::rules::partial;
-use crate::Source;
 use crate::filter::{ClauseSet, Filter, Node};
-use crate::index::Index;
+use crate::index::{Index, IndexKind};
+use crate::{Plan, Source};
 
 /// Part of one index.
 pub(super) struct IndexAccess<'a> {
@@ -73,7 +73,7 @@ impl<'a> IndexAccess<'a> {
 }
 
 pub(super) fn visible_indexes(source: &dyn Source) -> impl Iterator<Item = &Index> {
-    source.indexes().iter().filter(|index| !index.spec.is_hidden())
+    source.indexes().iter().filter(|index| !index.spec.is_hidden() && !matches!(index.spec.kind(), IndexKind::Geo(_)))
 }
 
 pub(super) fn holds_every_document(index: &Index) -> bool {
@@ -82,8 +82,17 @@ pub(super) fn holds_every_document(index: &Index) -> bool {
 
 pub(super) enum Access<'a> {
     Collection(Direction),
-    Index { scan: IndexAccess<'a>, order: ScanOrder, covering: Option<Cover> },
+    Index {
+        scan: IndexAccess<'a>,
+        order: ScanOrder,
+        covering: Option<Cover>,
+    },
     Union(Vec<IndexAccess<'a>>),
+    /// Operators that a special kind of index has built, which test the whole filter. They read about `rows` documents.
+    Built {
+        plan: Plan,
+        rows: u64,
+    },
 }
 
 pub(super) struct Candidate<'a> {

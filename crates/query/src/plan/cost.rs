@@ -88,6 +88,7 @@ impl Work {
             }
             Access::Index { scan, .. } => std::slice::from_ref(scan),
             Access::Union(scans) => scans,
+            &Access::Built { rows, .. } => return Self { cost: rows as f64 * (READ_KEY + FETCH), rows: rows as f64 },
         };
         let per_row = if is_covered(candidate) { 0.0 } else { FETCH };
         scans.iter().fold(Self::default(), |total, scan| {

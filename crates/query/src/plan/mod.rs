@@ -8,12 +8,14 @@
 //! index is the exception, as in MongoDB: it leaves out the documents that the index does.)
 
 mod bounds;
+mod cache;
 mod candidate;
 mod cost;
 mod count;
 mod distinct;
 mod explain;
 mod find;
+mod geo;
 mod hint;
 pub(crate) mod operators;
 mod rules;

@@ -4,10 +4,10 @@ use skink_value::key::Direction;
 use skink_value::{FieldPath, Result, Value, ensure};
 
 use super::bounds::Bounds;
-use super::candidate::{Access, Candidate, IndexAccess, holds_every_document, visible_indexes};
+use super::candidate::{Access, Candidate, IndexAccess, holds_every_document};
 use super::hint::{self, Hint, KeyLimits};
 use super::operators::{self, CollectionScan, Covered, Fetch, IndexScan, Merge, Nothing, Union};
-use super::{cost, rules};
+use super::{cache, cost, geo, rules};
 use crate::filter::Filter;
 use crate::sort::SortOrder;
 use crate::{Context, Plan};
@@ -45,6 +45,9 @@ impl Selection<'_> {
 
     pub(super) fn choose<'s>(&self, limits: KeyLimits<'_>, context: &Context<'s>) -> Result<Candidate<'s>> {
         let hint = hint::resolve(self.hint, context.source)?;
+        if let Some(candidate) = geo::required(self, hint.as_ref(), context)? {
+            return Ok(candidate);
+        }
         if let Some(Hint::Index(index)) = hint {
             let scan = if limits.are_set() {
                 IndexAccess::new(index, Bounds::between(&index.spec, limits.range(&index.spec)?))
@@ -63,8 +66,8 @@ impl Selection<'_> {
     }
 
     fn choose_freely<'s>(&self, context: &Context<'s>) -> Result<Candidate<'s>> {
-        let mut candidates = Vec::new();
-        for index in visible_indexes(context.source) {
+        let mut candidates = geo::candidates(self, context)?;
+        for index in cache::relevant_indexes(self, context) {
             let bounded = IndexAccess::for_clauses(index, self.filter.collation(), self.filter.clauses());
             let may_give_order = self.sort.is_some() && holds_every_document(index);
             let Some(scan) = bounded.or_else(|| may_give_order.then(|| IndexAccess::whole(index))) else { continue };
@@ -89,6 +92,7 @@ impl Selection<'_> {
         let rows_wanted = self.rows_wanted();
         let mut plan: Plan = match access {
             _ if residual.clauses().any(|(_, clause)| clause.is_never()) => Box::new(Nothing),
+            Access::Built { plan, .. } => plan,
             Access::Collection(direction) => Box::new(CollectionScan::new(residual, direction, context.source)),
             Access::Index { scan, order, .. } if order.merged_fields > 0 => {
                 Box::new(Fetch::new(Merge::new(scan, order.merged_fields, order.direction), residual, self.filter))

@@ -53,7 +53,7 @@ impl Operator for Sort {
         let size = payload.first_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
         let (document, id) = payload.split_at_checked(size).unwrap_or_default();
         let record_id = id.first_chunk().map(|id| RecordId(u64::from_le_bytes(*id)));
-        Row { document: Doc::from_trusted(document), metadata: Metadata { record_id } }
+        Row { document: Doc::from_trusted(document), metadata: Metadata { record_id, ..Metadata::default() } }
     }
 
     fn release(&mut self) {

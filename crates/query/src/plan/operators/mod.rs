@@ -34,7 +34,10 @@ use crate::filter::Filter;
 use crate::{Metadata, RecordId, Row};
 
 fn record_row(document: &[u8], id: RecordId) -> Row<'_> {
-    Row { document: skink_value::Doc::from_trusted(document), metadata: Metadata { record_id: Some(id) } }
+    Row {
+        document: skink_value::Doc::from_trusted(document),
+        metadata: Metadata { record_id: Some(id), ..Metadata::default() },
+    }
 }
 
 fn filter_details(filter: &Filter) -> DocBuf {

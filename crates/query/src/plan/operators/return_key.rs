@@ -25,6 +25,7 @@ impl ReturnKey {
             Access::Collection(direction) => (&[][..], *direction),
             Access::Index { scan, order, .. } => (std::slice::from_ref(scan), order.direction),
             Access::Union(scans) => (&scans[..], Direction::Ascending),
+            Access::Built { .. } => (&[][..], Direction::Ascending),
         };
         let scans = scans.iter().map(|scan| (Arc::clone(&scan.index.spec), scan.bounds.clone())).collect();
         Self { scans, direction, keys: IndexKeys::default() }
