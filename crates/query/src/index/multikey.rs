@@ -55,7 +55,7 @@ impl Multikey {
         self.parts(field) & bit(part) != 0
     }
 
-    pub(super) fn mark(&mut self, field: usize, part: usize) {
+    pub(crate) fn mark(&mut self, field: usize, part: usize) {
         self.add_parts(field, bit(part));
     }
 

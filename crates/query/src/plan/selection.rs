@@ -50,7 +50,7 @@ impl Selection<'_> {
         }
         if let Some(Hint::Index(index)) = hint {
             let scan = if limits.are_set() {
-                IndexAccess::new(index, Bounds::between(&index.spec, limits.range(&index.spec)?))
+                IndexAccess::new(index, Bounds::from_ranges(&index.spec, vec![limits.range(&index.spec)?]))
             } else {
                 let bounded = IndexAccess::for_clauses(index, self.filter.collation(), self.filter.clauses());
                 bounded.unwrap_or_else(|| IndexAccess::whole(index))

@@ -90,9 +90,18 @@ impl Bounds {
         Self { ranges, checked: ranged..constrained, are_whole_keys: are_points && ranged == fields.len(), fields }
     }
 
-    /// The range that `min` and `max` give.
-    pub fn between(spec: &IndexSpec, range: KeyRange) -> Self {
-        Self { ranges: vec![range], fields: vec![None; spec.fields().len()], checked: 0..0, are_whole_keys: false }
+    /// The keys in any of `ranges`, which may overlap and come in any order.
+    pub fn from_ranges(spec: &IndexSpec, mut ranges: Vec<KeyRange>) -> Self {
+        ranges.retain(|range| range.start < range.end);
+        ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
+        ranges.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches && next.end > kept.end {
+                kept.end = std::mem::take(&mut next.end);
+            }
+            touches
+        });
+        Self { ranges, fields: vec![None; spec.fields().len()], checked: 0..0, are_whole_keys: false }
     }
 
     /// How many combinations of values the first `leading` fields allow, if they hold only points.

@@ -20,27 +20,28 @@ use skink_value::{DocBuf, doc};
 
 pub(super) use collection_scan::CollectionScan;
 pub(super) use covered::Covered;
-pub(super) use fetch::Fetch;
+pub(super) use fetch::{Fetch, Records};
 pub(super) use index_scan::IndexScan;
 pub(super) use merge::Merge;
 pub(super) use nothing::Nothing;
 pub(super) use return_key::ReturnKey;
 pub(super) use rewrite::ShowRecordId;
 pub(crate) use rewrite::{Rewrite, rewrite};
+pub(super) use seen::Seen;
 pub(super) use union::Union;
 pub(crate) use window::{limit, skip};
 
 use crate::filter::Filter;
 use crate::{Metadata, RecordId, Row};
 
-fn record_row(document: &[u8], id: RecordId) -> Row<'_> {
+pub(super) fn record_row(document: &[u8], id: RecordId) -> Row<'_> {
     Row {
         document: skink_value::Doc::from_trusted(document),
         metadata: Metadata { record_id: Some(id), ..Metadata::default() },
     }
 }
 
-fn filter_details(filter: &Filter) -> DocBuf {
+pub(super) fn filter_details(filter: &Filter) -> DocBuf {
     if filter.is_empty() {
         DocBuf::new()
     } else {

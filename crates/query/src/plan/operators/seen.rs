@@ -6,7 +6,7 @@ use crate::RecordId;
 
 /// A sparse bitmap. Record ids are dense, so a scan of a whole collection costs a few bits for each document.
 #[derive(Default)]
-pub(super) struct Seen(HashMap<u64, u64>);
+pub(in crate::plan) struct Seen(HashMap<u64, u64>);
 
 impl Seen {
     /// Returns whether the record is new.

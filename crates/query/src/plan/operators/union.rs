@@ -2,9 +2,7 @@
 
 use skink_value::Result;
 
-use super::IndexScan;
-use super::fetch::Records;
-use super::seen::Seen;
+use super::{IndexScan, Records, Seen};
 use crate::{Context, Description, RecordId};
 
 pub(in crate::plan) struct Union {
