@@ -10,6 +10,7 @@ use skink_value::{Collation, Doc, Namespace, Result, ensure};
 
 use crate::catalog::Catalog;
 use crate::error::Coded;
+use crate::maintenance::Maintenance;
 
 /// Files by which a folder of MongoDB's is known.
 const MONGODB_FILES: [&str; 4] = ["WiredTiger", "WiredTiger.wt", "WiredTiger.turtle", "_mdb_catalog.wt"];
@@ -64,10 +65,11 @@ impl<'a> Operation<'a> {
 /// An open data folder. Every write has reached the operating system when its method returns.
 /// Dropping it without [`Db::close`] leaves the folder as `kill -9` would.
 pub struct Db {
-    pub(crate) store: Store,
-    pub(crate) catalog: Catalog,
+    pub(crate) store: Arc<Store>,
+    pub(crate) catalog: Arc<Catalog>,
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) options: Options,
+    maintenance: Maintenance,
 }
 
 impl Db {
@@ -87,14 +89,16 @@ impl Db {
                 accept_journal_loss: options.accept_journal_loss,
                 ..Default::default()
             };
-            Self::assemble(Arc::new(OsFolder::new(folder).coded()?), folder.to_owned(), store_options, options)
+            let db =
+                Self::assemble(Arc::new(OsFolder::new(folder).coded()?), folder.to_owned(), store_options, options)?;
+            db.maintenance.start(db.second_handle()).map(|()| db)
         };
         open().map_err(|error| {
             skink_value::Error::new(error.code(), format!("cannot open {}: {}", folder.display(), error.message()))
         })
     }
 
-    /// Sorts spill to the system's temporary folder.
+    /// Sorts spill to the system's temporary folder, and maintenance waits for [`Db::maintain`].
     #[cfg(feature = "simulation")]
     pub fn open_simulated(
         disk: &skink_store::fs::SimulatedDisk,
@@ -112,12 +116,23 @@ impl Db {
     ) -> Result<Self> {
         let workspace =
             Workspace::new(options.sort_budget(), move || Ok(Box::new(tempfile::tempfile_in(&spill_folder)?)));
-        let db =
-            Self { store: Store::open(fs, store_options).coded()?, catalog: Catalog::default(), workspace, options };
+        let store = Arc::new(Store::open(fs, store_options).coded()?);
+        let db = Self { store, catalog: Arc::default(), workspace, options, maintenance: Maintenance::default() };
         if let Err(error) = db.drop_unfinished_indexes() {
             tracing::warn!(%error, "the space of unfinished index builds was not freed");
         }
         Ok(db)
+    }
+
+    /// The same folder, for the maintenance thread. The first handle ends that thread when dropped, so it outlives this.
+    fn second_handle(&self) -> Self {
+        Self {
+            store: Arc::clone(&self.store),
+            catalog: Arc::clone(&self.catalog),
+            workspace: Arc::clone(&self.workspace),
+            options: self.options.clone(),
+            maintenance: Maintenance::default(),
+        }
     }
 
     /// Returns when every write so far will survive power loss. Concurrent callers share one sync.
@@ -132,6 +147,7 @@ impl Db {
 
     /// Shuts down cleanly. Later writes fail with `ShutdownInProgress`.
     pub fn close(&self) -> Result<()> {
+        self.maintenance.stop();
         self.store.close().coded()
     }
 

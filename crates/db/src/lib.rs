@@ -12,8 +12,10 @@ mod error;
 mod index_build;
 mod indexes;
 mod layout;
+mod maintenance;
 mod output;
 mod read;
+mod statistics;
 mod validate;
 mod write;
 
@@ -24,5 +26,6 @@ pub use read::{Aggregate, Cursor, Verbosity};
 pub use skink_query::Interrupt;
 pub use skink_query::plan::{Count, Distinct, Find};
 pub use skink_store::Compressor;
+pub use statistics::IndexReport;
 pub use validate::Validation;
 pub use write::{Delete, Insert, Inserted, Returning, Update, Updated};

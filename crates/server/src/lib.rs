@@ -11,10 +11,12 @@ mod cursors;
 mod listen;
 pub mod log;
 mod reply;
+mod reports;
 mod request;
 mod server;
 mod wire;
 
+pub use reports::report_names;
 pub use server::{Server, StartError, Stopper};
 
 /// Skink's own version. Clients are told that they speak to MongoDB 8.0.

@@ -16,6 +16,7 @@ use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, doc};
 use super::Activity;
 use super::validator::Validator;
 use crate::error::{Coded, malformed};
+use crate::statistics::IndexActivity;
 
 const UUID_SUBTYPE: u8 = 4;
 
@@ -33,6 +34,8 @@ pub struct Entry {
 pub struct Collection {
     pub namespace: Namespace,
     pub activity: Arc<Activity>,
+    /// One for each index, in the same order.
+    pub index_activities: Vec<Arc<IndexActivity>>,
     pub validator: Option<Validator>,
     entry: Entry,
     stored: Vec<u8>,
@@ -101,7 +104,9 @@ impl Collection {
         let entry = Entry::decode(stored).ok_or_else(|| malformed(&format!("the catalog entry of {namespace}")))?;
         let entry = entry.map_err(|error| error.context(format_args!("reading the catalog entry of {namespace}")))?;
         let validator = Validator::of(&entry.options)?;
-        Ok(Self { namespace, activity: activity(entry.records), validator, entry, stored: stored.into() })
+        let activity = activity(entry.records);
+        let index_activities = activity.indexes.of(&entry.indexes);
+        Ok(Self { namespace, activity, index_activities, validator, entry, stored: stored.into() })
     }
 
     pub(super) fn is_stored_as(&self, stored: &[u8]) -> bool {

@@ -19,6 +19,7 @@ use skink_value::{Namespace, Result};
 pub use validator::ValidatorOptions;
 
 use crate::error::Coded;
+use crate::statistics::IndexActivities;
 
 #[derive(Default)]
 pub struct Catalog {
@@ -28,7 +29,9 @@ pub struct Catalog {
 }
 
 /// What a collection's writers share, whichever version of its entry they read.
+#[derive(Default)]
 pub struct Activity {
+    pub indexes: IndexActivities,
     pub last_record: AtomicU64,
     /// Held by the one index build that may run.
     pub index_build: Mutex<()>,
@@ -73,7 +76,7 @@ impl Catalog {
     fn activity(&self, snapshot: &Snapshot, records: TableId) -> Arc<Activity> {
         let new = || {
             let last_record = AtomicU64::new(snapshot.totals(records).watermark);
-            Arc::new(Activity { last_record, index_build: Mutex::default(), written_during_build: RwLock::default() })
+            Arc::new(Activity { last_record, ..Activity::default() })
         };
         Arc::clone(self.activities.lock().entry(records).or_insert_with(new))
     }
@@ -88,6 +91,11 @@ impl Catalog {
             collections.extend(self.get(snapshot, &entry::parse_key(entries.key())?)?);
         }
         Ok(collections)
+    }
+
+    /// The collections that have been used since the start, each as it was last seen.
+    pub fn in_use(&self) -> Vec<Arc<Collection>> {
+        self.parsed.read().values().map(|(_, collection)| Arc::clone(collection)).collect()
     }
 
     /// The names of the databases that have a collection, for the price of one seek each.

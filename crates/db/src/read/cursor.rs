@@ -11,6 +11,7 @@ use skink_store::Snapshot;
 use skink_value::{ArrayBuf, Doc, DocBuf, Error, Number, Result, doc, error};
 
 use super::View;
+use super::source::Counted;
 use crate::Db;
 use crate::catalog::Collection;
 use crate::output::Output;
@@ -27,6 +28,8 @@ pub struct Cursor {
     ready: Vec<DocBuf>,
     /// `None` once it has no more results.
     query: Option<Query>,
+    /// So that a cursor is one use of an index, however many batches it takes.
+    counted: Counted,
     /// Where the results go instead of to the client. Asking for the first batch writes them, and `explain` does not.
     pub(super) output: Option<Box<Output>>,
 }
@@ -51,10 +54,8 @@ impl Target {
     pub fn view<'a>(&'a self, db: &'a Db, snapshot: &'a Snapshot) -> View<'a> {
         let catalog = &db.catalog;
         match self {
-            Target::Collection(found) => {
-                View { namespace: &found.namespace, snapshot, catalog, collection: Some(found) }
-            }
-            Target::Missing(namespace) => View { namespace, snapshot, catalog, collection: None },
+            Target::Collection(found) => View::new(&found.namespace, snapshot, catalog, Some(found)),
+            Target::Missing(namespace) => View::new(namespace, snapshot, catalog, None),
         }
     }
 }
@@ -76,7 +77,7 @@ impl Query {
 
 impl Cursor {
     pub(super) fn new(query: Query) -> Self {
-        Self { ready: Vec::new(), query: Some(query), output: None }
+        Self { ready: Vec::new(), query: Some(query), counted: Counted::default(), output: None }
     }
 
     /// Results that are already known, such as a listing, narrowed by a filter.
@@ -85,7 +86,7 @@ impl Cursor {
         for document in documents.into_iter().rev() {
             ready.extend(filter.matches(&document)?.then_some(document));
         }
-        Ok(Self { ready, query: None, output: None })
+        Ok(Self { ready, query: None, counted: Counted::default(), output: None })
     }
 
     /// Offers results to `accept` until `limit` are taken or it returns false, which keeps that document for the
@@ -108,6 +109,7 @@ impl Cursor {
         };
         let snapshot = query.next_snapshot(db)?;
         let view = query.target.view(db, &snapshot);
+        view.counted.set(self.counted);
         let context = db.context(&view, interrupt);
         let looks_ahead = query.looks_ahead && limit > 0;
         while query.remaining > 0 && self.ready.is_empty() && (limit > 0 || looks_ahead) {
@@ -123,6 +125,7 @@ impl Cursor {
                 self.ready.push(document.to_owned());
             }
         }
+        self.counted = view.counted.get();
         query.plan.release();
         self.query.take_if(|query| query.remaining == 0);
         Ok(self.query.is_some() || !self.ready.is_empty())
@@ -133,6 +136,7 @@ impl Cursor {
         let mut query = self.query.ok_or_else(|| Error::unsupported("explaining a listing"))?;
         let snapshot = query.next_snapshot(db)?;
         let view = query.target.view(db, &snapshot);
+        view.counted.set(Counted::ALL);
         let mut sections = doc! {
             "queryPlanner": doc! {
                 "namespace": view.namespace.as_str(),

@@ -2,6 +2,7 @@
 
 mod by_id;
 mod cursor;
+mod report;
 mod source;
 
 pub(crate) use by_id::IdKey;

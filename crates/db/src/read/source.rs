@@ -1,5 +1,6 @@
 //! A collection at a snapshot, in the form that queries read.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use skink_query::index::{Index, IndexKey};
@@ -15,15 +16,45 @@ use crate::layout::{IndexTable, RecordKey};
 /// No table ever has this id, so it reads as empty.
 const NO_TABLE: TableId = TableId(u64::MAX);
 
-#[derive(Clone, Copy)]
 pub struct View<'a> {
     pub namespace: &'a Namespace,
     pub snapshot: &'a Snapshot,
     pub catalog: &'a Catalog,
     pub collection: Option<&'a Arc<Collection>>,
+    pub(super) counted: Cell<Counted>,
 }
 
-impl View<'_> {
+/// The indexes whose use by an operation needs no more counting, a bit for each place in the collection's list.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Counted(u64);
+
+impl Counted {
+    /// For `explain`, which is not a use.
+    pub const ALL: Self = Self(u64::MAX);
+}
+
+impl<'a> View<'a> {
+    #[inline]
+    pub fn new(
+        namespace: &'a Namespace,
+        snapshot: &'a Snapshot,
+        catalog: &'a Catalog,
+        collection: Option<&'a Arc<Collection>>,
+    ) -> Self {
+        Self { namespace, snapshot, catalog, collection, counted: Cell::default() }
+    }
+
+    #[inline]
+    fn count_use(&self, index: &Index) {
+        let Some(collection) = self.collection else { return };
+        let Some(place) = collection.indexes.iter().position(|known| known.id == index.id) else { return };
+        let (Counted(counted), bit) = (self.counted.get(), 1_u64.wrapping_shl(place as u32));
+        if counted & bit == 0 {
+            self.counted.set(Counted(counted | bit));
+            collection.index_activities[place].note_use();
+        }
+    }
+
     fn collection(&self) -> Option<&Collection> {
         self.collection.map(Arc::as_ref)
     }
@@ -53,7 +84,11 @@ impl Source for View<'_> {
     fn with_sibling(&self, collection: &str, body: &mut dyn FnMut(&dyn Source) -> Result<()>) -> Result<()> {
         let namespace = &Namespace::new(self.namespace.database(), collection)?;
         let collection = self.catalog.get(self.snapshot, namespace)?;
-        body(&View { namespace, collection: collection.as_ref(), ..*self })
+        let sibling = View::new(namespace, self.snapshot, self.catalog, collection.as_ref());
+        if self.counted.get() == Counted::ALL {
+            sibling.counted.set(Counted::ALL);
+        }
+        body(&sibling)
     }
 
     fn indexes(&self) -> &[Index] {
@@ -81,6 +116,7 @@ impl Source for View<'_> {
     }
 
     fn scan_index(&self, index: &Index, range: KeyRange, direction: Direction) -> Box<dyn IndexCursor> {
+        self.count_use(index);
         let (table, range) = (IndexTable::of(index), skink_store::KeyRange::new(range.start, range.end));
         let cursor = self.snapshot.scan(table.table, range, store_direction(direction));
         Box::new(Entries {
@@ -94,6 +130,7 @@ impl Source for View<'_> {
     }
 
     fn find_unique(&self, index: &Index, key: &[u8]) -> Result<Option<RecordId>> {
+        self.count_use(index);
         IndexTable::of(index).holder(self.snapshot, key, self.collection())
     }
 

@@ -180,12 +180,7 @@ impl Db {
     ) -> Result<Option<(skink_store::TableId, Sorted)>> {
         let snapshot = self.store.snapshot();
         let Some(collection) = self.catalog.get(&snapshot, operation.namespace)? else { return Ok(None) };
-        let view = View {
-            namespace: operation.namespace,
-            snapshot: &snapshot,
-            catalog: &self.catalog,
-            collection: Some(&collection),
-        };
+        let view = View::new(operation.namespace, &snapshot, &self.catalog, Some(&collection));
         let context = self.context(&view, operation.interrupt);
         let mut plan = Selection { paths_read: Some(Vec::new()), ..matcher.selection()?.clone() }.plan(&context)?;
         let mut ids = Sorter::new(&self.workspace, true);

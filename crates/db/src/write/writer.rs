@@ -61,12 +61,7 @@ impl<'a> Writer<'a> {
     /// The collection, with the writes so far.
     pub fn view<'v>(&'v mut self, db: &'v Db) -> View<'v> {
         let collection = &self.collection;
-        View {
-            namespace: &collection.namespace,
-            snapshot: self.transaction.snapshot(),
-            catalog: &db.catalog,
-            collection: Some(collection),
-        }
+        View::new(&collection.namespace, self.transaction.snapshot(), &db.catalog, Some(collection))
     }
 
     /// Whether it is time to commit.

@@ -1,5 +1,6 @@
 mod concurrency;
 mod crash;
 mod equivalence;
+mod statistics;
 mod storage;
 mod support;

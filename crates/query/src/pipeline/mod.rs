@@ -29,6 +29,14 @@ impl Pipeline {
         (selection.hint, selection.allow_disk_use) = (hint, allow_disk_use);
         Ok(stages::plan_over(selection.plan(context)?, rest, allow_disk_use))
     }
+
+    /// For stages that follow one which the caller runs itself.
+    pub fn plan_over(self, input: Plan, allow_disk_use: bool) -> Result<Plan> {
+        if matches!(self.stages.first(), Some(Stage::Documents(_))) {
+            bail!(40602, "$documents must be the first stage");
+        }
+        Ok(stages::plan_over(input, self.stages, allow_disk_use))
+    }
 }
 
 /// The stages that an update may use, each of which turns one document into one. `Send + Sync`.

@@ -1,10 +1,11 @@
 //! `aggregate`.
 
 use skink_db::{Aggregate, Cursor, Verbosity};
-use skink_value::{Doc, DocWriter, Namespace, Result, Value, bail, ensure};
+use skink_value::{ArrayBuf, Doc, DocWriter, Namespace, Result, Value, bail, ensure};
 
 use super::explain;
 use crate::reply::{DEFAULT_FIRST_BATCH, FirstBatch};
+use crate::reports;
 use crate::request::{Call, CursorOptions, Hint, List, Switch, Truth, arguments};
 
 /// The stages that make their own documents, and so can start a pipeline that names no collection.
@@ -58,6 +59,12 @@ impl Request<'_> {
             forbid_disk_use: self.allow_disk_use == Some(false),
             bypass_validation: self.bypass_validation.is_on(),
         };
-        call.db().aggregate(call.operation(namespace, self.collation, self.variables), aggregate)
+        let operation = call.operation(namespace, self.collation, self.variables);
+        let Some((report, argument)) = reports::starting(aggregate.pipeline)? else {
+            return call.db().aggregate(operation, aggregate);
+        };
+        let documents = (report.make)(call, namespace, argument)?;
+        let rest: ArrayBuf = aggregate.pipeline.iter().skip(1).collect();
+        call.db().aggregate_over(operation, report.name, documents, Aggregate { pipeline: &rest, ..aggregate })
     }
 }

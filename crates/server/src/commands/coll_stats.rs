@@ -1,5 +1,6 @@
 //! `collStats`. Compression is shown in `creationString`, which is where users of MongoDB look for it.
 
+use skink_db::CollectionInfo;
 use skink_value::{DocWriter, Result, doc};
 
 use super::db_stats::Totals;
@@ -14,13 +15,20 @@ arguments! {
 }
 
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
-    let Scale(scale) = call.parse::<Request>()?.scale.unwrap_or(Scale(1));
-    let scaled = |bytes: u64| count(bytes / scale);
+    let Request { scale, .. } = call.parse()?;
     let namespace = call.namespace()?;
     let collection = call.db().collection(&namespace)?;
-    let totals = Totals::of(collection.as_slice());
+    write_storage_stats(collection.as_ref(), scale, reply.push("ns", namespace.as_str()));
+    Ok(())
+}
 
-    reply.push("ns", namespace.as_str()).push("size", scaled(totals.data_size)).push("count", count(totals.documents));
+/// The fields that this command shares with `storageStats` of `$collStats`.
+pub fn write_storage_stats(collection: Option<&CollectionInfo>, scale: Option<Scale>, reply: &mut DocWriter<'_>) {
+    let Scale(scale) = scale.unwrap_or(Scale(1));
+    let scaled = |bytes: u64| count(bytes / scale);
+    let totals = Totals::of(collection.map_or(&[], std::slice::from_ref));
+
+    reply.push("size", scaled(totals.data_size)).push("count", count(totals.documents));
     if let Some(average) = totals.data_size.checked_div(totals.documents) {
         reply.push("avgObjSize", count(average));
     }
@@ -43,5 +51,4 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         .push("indexSizes", sizes)
         .push("totalSize", scaled(totals.size_on_disk()))
         .push("scaleFactor", count(scale));
-    Ok(())
 }

@@ -43,6 +43,7 @@ mod whatsmyuri;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use coll_stats::write_storage_stats;
 use skink_db::Cursor;
 use skink_value::{DocWriter, Result, ensure, error};
 

@@ -1,0 +1,56 @@
+//! The stages that start a pipeline with documents that the server makes. Each is a file, and a row of [`REPORTS`].
+
+mod coll_stats;
+mod index_stats;
+
+use std::time::SystemTime;
+
+use skink_value::{Array, DocBuf, Field, Namespace, Result, Value, bail};
+
+use crate::request::Call;
+
+pub struct Report {
+    pub name: &'static str,
+    /// Takes the stage's argument.
+    pub make: fn(&Call<'_>, &Namespace, Value<'_>) -> Result<Vec<DocBuf>>,
+}
+
+const REPORTS: &[Report] =
+    &[Report { name: "$collStats", make: coll_stats::make }, Report { name: "$indexStats", make: index_stats::make }];
+
+/// The names of the stages that the server implements itself.
+pub fn report_names() -> impl Iterator<Item = &'static str> {
+    REPORTS.iter().map(|report| report.name)
+}
+
+/// The report that starts a pipeline, with its argument. It is an error to have one anywhere else.
+pub fn starting(pipeline: &Array) -> Result<Option<(&'static Report, Value<'_>)>> {
+    if let Some((report, _)) = stages(pipeline).skip(1).flatten().find_map(as_report) {
+        bail!(40602, "{} must be the first stage", report.name);
+    }
+    let facets = stages(pipeline).flatten().filter(|stage| stage.is_named(b"$facet"));
+    let branches = facets.filter_map(|facet| facet.value().as_doc()).flatten();
+    let mut within = branches.filter_map(|branch| branch.value().as_array()).flat_map(stages).flatten();
+    if let Some((report, _)) = within.find_map(as_report) {
+        bail!(40600, "{} cannot be used within $facet", report.name);
+    }
+    Ok(stages(pipeline).next().flatten().and_then(as_report))
+}
+
+/// `None` stands for a malformed stage, which the pipeline's parser will refuse.
+fn stages(pipeline: &Array) -> impl Iterator<Item = Option<Field<'_>>> {
+    pipeline.iter().map(|stage| stage.as_doc().filter(|stage| stage.iter().nth(1).is_none())?.first())
+}
+
+fn as_report(stage: Field<'_>) -> Option<(&'static Report, Value<'_>)> {
+    REPORTS.iter().find(|report| stage.name() == report.name).map(|report| (report, stage.value()))
+}
+
+/// This server's name and port.
+fn host(call: &Call<'_>) -> String {
+    format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), call.server.port)
+}
+
+fn date(time: SystemTime) -> Value<'static> {
+    Value::Date(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as i64))
+}
