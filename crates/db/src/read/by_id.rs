@@ -52,7 +52,10 @@ impl Operator for IdLookup {
     }
 
     fn row(&self) -> Row<'_> {
-        Row { document: Doc::from_trusted(&self.document), metadata: Metadata { record_id: self.found } }
+        Row {
+            document: Doc::from_trusted(&self.document),
+            metadata: Metadata { record_id: self.found, ..Metadata::default() },
+        }
     }
 
     fn release(&mut self) {}
