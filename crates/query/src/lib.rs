@@ -17,6 +17,7 @@ pub mod projection;
 mod scope;
 pub mod sort;
 mod source;
+pub mod statistics;
 mod text;
 pub mod update;
 mod workspace;

@@ -1,9 +1,13 @@
 //! What a query reads: one collection at one moment.
 
+use std::sync::Arc;
+
 use skink_value::key::Direction;
 use skink_value::{Doc, Namespace, Result};
 
 use crate::index::Index;
+use crate::plan::PlanCache;
+use crate::statistics::IndexStatistics;
 
 /// A document's place in its collection. Ids only grow, so their order is the order of insertion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,6 +49,16 @@ pub trait Source {
 
     /// About how many entries the range holds, for the price of two index lookups.
     fn estimate(&self, index: &Index, range: &KeyRange) -> u64;
+
+    /// The latest that are at hand. Asking never waits.
+    fn statistics(&self, _index: &Index) -> Option<Arc<IndexStatistics>> {
+        None
+    }
+
+    /// One that has never served any other list of indexes.
+    fn plan_cache(&self) -> Option<&PlanCache> {
+        None
+    }
 }
 
 /// Starts before its first record. It pins its snapshot for as long as it lives.

@@ -10,6 +10,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use skink_query::index::{Index, IndexSpec, Multikey};
+use skink_query::plan::PlanCache;
 use skink_store::{TableId, Transaction};
 use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, doc};
 
@@ -36,6 +37,7 @@ pub struct Collection {
     pub activity: Arc<Activity>,
     /// One for each index, in the same order.
     pub index_activities: Vec<Arc<IndexActivity>>,
+    pub plan_cache: PlanCache,
     pub validator: Option<Validator>,
     entry: Entry,
     stored: Vec<u8>,
@@ -106,7 +108,15 @@ impl Collection {
         let validator = Validator::of(&entry.options)?;
         let activity = activity(entry.records);
         let index_activities = activity.indexes.of(&entry.indexes);
-        Ok(Self { namespace, activity, index_activities, validator, entry, stored: stored.into() })
+        Ok(Self {
+            namespace,
+            activity,
+            index_activities,
+            plan_cache: PlanCache::default(),
+            validator,
+            entry,
+            stored: stored.into(),
+        })
     }
 
     pub(super) fn is_stored_as(&self, stored: &[u8]) -> bool {

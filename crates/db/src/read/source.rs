@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use skink_query::index::{Index, IndexKey};
+use skink_query::plan::PlanCache;
+use skink_query::statistics::IndexStatistics;
 use skink_query::{IndexCursor, KeyRange, RecordCursor, RecordId, Source};
 use skink_store::{Snapshot, TableId};
 use skink_value::key::Direction;
@@ -12,6 +14,7 @@ use skink_value::{Doc, Namespace, Result};
 use crate::catalog::{Catalog, Collection};
 use crate::error::{CodedIn, malformed};
 use crate::layout::{IndexTable, RecordKey};
+use crate::statistics::IndexActivity;
 
 /// No table ever has this id, so it reads as empty.
 const NO_TABLE: TableId = TableId(u64::MAX);
@@ -45,13 +48,19 @@ impl<'a> View<'a> {
     }
 
     #[inline]
+    fn activity_of(&self, index: &Index) -> Option<(usize, &IndexActivity)> {
+        let collection = self.collection?;
+        let place = collection.indexes.iter().position(|known| known.id == index.id)?;
+        Some((place, &collection.index_activities[place]))
+    }
+
+    #[inline]
     fn count_use(&self, index: &Index) {
-        let Some(collection) = self.collection else { return };
-        let Some(place) = collection.indexes.iter().position(|known| known.id == index.id) else { return };
+        let Some((place, activity)) = self.activity_of(index) else { return };
         let (Counted(counted), bit) = (self.counted.get(), 1_u64.wrapping_shl(place as u32));
         if counted & bit == 0 {
             self.counted.set(Counted(counted | bit));
-            collection.index_activities[place].note_use();
+            activity.note_use();
         }
     }
 
@@ -136,6 +145,14 @@ impl Source for View<'_> {
 
     fn estimate(&self, index: &Index, range: &KeyRange) -> u64 {
         self.snapshot.estimate(TableId(index.id), &skink_store::KeyRange::new(&*range.start, &*range.end))
+    }
+
+    fn statistics(&self, index: &Index) -> Option<Arc<IndexStatistics>> {
+        self.activity_of(index)?.1.statistics()
+    }
+
+    fn plan_cache(&self) -> Option<&PlanCache> {
+        self.collection.map(|collection| &collection.plan_cache)
     }
 }
 

@@ -139,6 +139,9 @@ impl<'a> Writer<'a> {
             let table = IndexTable::of(index);
             change.removed().for_each(|key| table.remove(&mut self.transaction, key, id, &mut self.buffer));
             change.added().for_each(|key| table.add(&mut self.transaction, key, id, &mut self.buffer));
+            if old.is_some() && change.added().next().is_some() {
+                self.collection.index_activities[place].note_key_update();
+            }
             if let Some(arrays) = change.multikey().filter(|arrays| !index.multikey.includes(arrays)) {
                 self.new_arrays.push((place, arrays.clone()));
             }

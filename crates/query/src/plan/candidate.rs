@@ -73,7 +73,11 @@ impl<'a> IndexAccess<'a> {
 }
 
 pub(super) fn visible_indexes(source: &dyn Source) -> impl Iterator<Item = &Index> {
-    source.indexes().iter().filter(|index| !index.spec.is_hidden() && !matches!(index.spec.kind(), IndexKind::Geo(_)))
+    source.indexes().iter().filter(|index| is_visible(index))
+}
+
+pub(super) fn is_visible(index: &Index) -> bool {
+    !index.spec.is_hidden() && !matches!(index.spec.kind(), IndexKind::Geo(_))
 }
 
 pub(super) fn holds_every_document(index: &Index) -> bool {

@@ -1,13 +1,14 @@
 //! Chooses among candidates by the work that each would do for this execution's values.
 //!
 //! Costs are in units of one document read by a collection scan. The sizes of key ranges come from the indexes
-//! themselves, so skewed data needs no statistics. How much a test lets through is a guess.
+//! themselves, so they are never stale. How much the other tests let through comes from `selectivity`.
 
 use skink_value::key::Direction;
 
-use super::Selection;
 use super::candidate::{Access, Candidate, IndexAccess};
+use super::{Selection, selectivity};
 use crate::Source;
+use crate::statistics::IndexStatistics;
 
 const READ_KEY: f64 = 0.5;
 const FETCH: f64 = 3.0;
@@ -16,11 +17,11 @@ const SORT_ROW: f64 = 4.0;
 /// A sort with a limit turns most rows away after making their keys.
 const REJECT_ROW: f64 = 0.5;
 
-const PASS_FILTER: f64 = 0.1;
-const PASS_KEY_CHECK: f64 = 0.3;
+/// The keys that a scan turns away before it seeks past the rest of them, and that seek, in keys.
+const SKIP_GAP: f64 = 12.0 + OPEN_RANGE / READ_KEY;
 
 /// Below this many documents no plan is slow, and using the index, as people expect, needs no estimate.
-const LARGE_COLLECTION: u64 = 1000;
+pub const LARGE_COLLECTION: u64 = 1000;
 
 const MAX_RANGES_ESTIMATED: usize = 8;
 
@@ -44,7 +45,8 @@ pub(super) fn choose<'a>(
         return candidates.pop().unwrap_or_else(scan);
     }
     let works: Vec<_> = candidates.iter().map(|candidate| Work::of(candidate, source)).collect();
-    let matching = matching_rows(&candidates, &works);
+    let depends_on_matches = selection.sort.is_some() || selection.limit.is_some();
+    let matching = if depends_on_matches { matching_rows(&candidates, &works, source) } else { 0.0 };
     let costs = candidates.iter().zip(&works).map(|(candidate, work)| {
         if candidate.needs_sort {
             work.cost + matching * REJECT_ROW + matching.min(wanted) * SORT_ROW
@@ -60,11 +62,24 @@ pub(super) fn fewest_keys<'a>(mut scans: Vec<IndexAccess<'a>>, source: &dyn Sour
     if scans.len() <= 1 { scans.pop() } else { scans.into_iter().min_by_key(|scan| keys(scan, source)) }
 }
 
-/// The best guess is that of a candidate with nothing left to test, and otherwise that of the narrowest.
-fn matching_rows(candidates: &[Candidate<'_>], works: &[Work]) -> f64 {
+/// The best estimate is that of a candidate with nothing left to test, and otherwise that of the narrowest.
+fn matching_rows(candidates: &[Candidate<'_>], works: &[Work], source: &dyn Source) -> f64 {
     let complete = candidates.iter().zip(works).filter(|(candidate, _)| candidate.residual.is_empty());
-    let narrowest = || works.iter().map(|work| work.rows).fold(f64::INFINITY, f64::min) * PASS_FILTER;
+    let narrowest = || {
+        let narrowest = candidates.iter().zip(works).min_by(|(_, a), (_, b)| a.rows.total_cmp(&b.rows));
+        narrowest.map_or(0.0, |(candidate, work)| {
+            work.rows * selectivity::of_residual(&candidate.residual, scans(candidate), source)
+        })
+    };
     complete.map(|(_, work)| work.rows).reduce(f64::min).unwrap_or_else(narrowest)
+}
+
+fn scans<'c, 'a>(candidate: &'c Candidate<'a>) -> &'c [IndexAccess<'a>] {
+    match &candidate.access {
+        Access::Index { scan, .. } => std::slice::from_ref(scan),
+        Access::Union(scans) => scans,
+        Access::Collection(_) | Access::Built { .. } => &[],
+    }
 }
 
 fn is_covered(candidate: &Candidate<'_>) -> bool {
@@ -81,23 +96,34 @@ struct Work {
 
 impl Work {
     fn of(candidate: &Candidate<'_>, source: &dyn Source) -> Self {
-        let scans = match &candidate.access {
+        match candidate.access {
             Access::Collection(_) => {
                 let documents = source.document_count() as f64;
                 return Self { cost: documents, rows: documents };
             }
-            Access::Index { scan, .. } => std::slice::from_ref(scan),
-            Access::Union(scans) => scans,
-            &Access::Built { rows, .. } => return Self { cost: rows as f64 * (READ_KEY + FETCH), rows: rows as f64 },
-        };
+            Access::Index { .. } | Access::Union(_) => {}
+            Access::Built { rows, .. } => return Self { cost: rows as f64 * (READ_KEY + FETCH), rows: rows as f64 },
+        }
         let per_row = if is_covered(candidate) { 0.0 } else { FETCH };
-        scans.iter().fold(Self::default(), |total, scan| {
+        scans(candidate).iter().fold(Self::default(), |total, scan| {
             let keys = keys(scan, source) as f64;
-            let rows = keys * PASS_KEY_CHECK.powi(scan.bounds.checked_fields() as i32);
+            let statistics = scan.bounds.checked_fields().next().and_then(|_| source.statistics(scan.index));
+            let rows = keys * selectivity::of_key_checks(scan, statistics.as_deref());
+            let gaps = statistics.map_or(f64::INFINITY, |statistics| gaps(scan, keys, &statistics, source));
+            let keys = keys.min(rows + gaps * SKIP_GAP);
             let cost = scan.bounds.ranges.len() as f64 * OPEN_RANGE + keys * READ_KEY + rows * per_row;
             Self { cost: total.cost + cost, rows: total.rows + rows }
         })
     }
+}
+
+/// How many stretches of unwanted keys lie among the `keys` of a scan's ranges: one on each side of each interval of
+/// the last field checked, for each value of the fields before it.
+fn gaps(scan: &IndexAccess<'_>, keys: f64, statistics: &IndexStatistics, source: &dyn Source) -> f64 {
+    let Some((field, intervals)) = scan.bounds.checked_fields().last() else { return 0.0 };
+    let prefixes = field.checked_sub(1).map_or(1.0, |before| statistics.fields[before].distinct_prefixes);
+    let all_keys = statistics.keys_per_document * source.document_count() as f64;
+    (prefixes * keys / all_keys.max(1.0)).max(scan.bounds.ranges.len() as f64) * (intervals.len() + 1) as f64
 }
 
 /// Of many ranges, an even sample is measured.

@@ -20,7 +20,10 @@ mod hint;
 pub(crate) mod operators;
 mod rules;
 mod selection;
+mod selectivity;
 
+pub use cache::{CachedShape, PlanCache, Shape};
+pub use cost::LARGE_COLLECTION;
 pub use count::Count;
 pub use distinct::Distinct;
 pub(crate) use explain::counter;

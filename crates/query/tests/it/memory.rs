@@ -5,6 +5,8 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use skink_query::index::{Index, IndexKeys, IndexSpec};
+use skink_query::plan::PlanCache;
+use skink_query::statistics::{IndexStatistics, Sampler};
 use skink_query::{Context, IndexCursor, Interrupt, KeyRange, RecordCursor, RecordId, Source, Workspace};
 use skink_value::key::Direction;
 use skink_value::{Doc, DocBuf, Namespace, Result, ensure};
@@ -17,6 +19,10 @@ pub struct Collection {
     /// By index id and then by position.
     entries: BTreeMap<u64, BTreeMap<Vec<u8>, Entry>>,
     last_id: u64,
+    /// By index id.
+    statistics: BTreeMap<u64, Arc<IndexStatistics>>,
+    /// With the ids of the indexes that it is for.
+    plan_cache: (Vec<u64>, Arc<PlanCache>),
 }
 
 #[derive(Clone)]
@@ -29,7 +35,8 @@ struct Entry {
 impl Default for Collection {
     fn default() -> Self {
         let namespace = Namespace::new("test", "c").unwrap();
-        Self { namespace, records: BTreeMap::new(), indexes: Vec::new(), entries: BTreeMap::new(), last_id: 0 }
+        let (records, indexes, entries, statistics, plan_cache) = Default::default();
+        Self { namespace, records, indexes, entries, last_id: 0, statistics, plan_cache }
     }
 }
 
@@ -71,6 +78,17 @@ impl Collection {
             self.entries.entry(index.id).or_default().extend(entries);
         }
         self.indexes.push(index);
+        self.plan_cache = (self.indexes.iter().map(|index| index.id).collect(), Arc::default());
+        Ok(())
+    }
+
+    /// Takes statistics from every document.
+    pub fn sample(&mut self) -> Result<()> {
+        for index in self.indexes.iter().filter(|index| Sampler::suits(&index.spec)) {
+            let mut sampler = Sampler::new(Arc::clone(&index.spec));
+            self.records.values().try_for_each(|document| sampler.add(document))?;
+            self.statistics.insert(index.id, Arc::new(sampler.finish(self.document_count())));
+        }
         Ok(())
     }
 
@@ -134,6 +152,15 @@ impl Source for Collection {
 
     fn estimate(&self, index: &Index, range: &KeyRange) -> u64 {
         self.range(index, range).count() as u64
+    }
+
+    fn statistics(&self, index: &Index) -> Option<Arc<IndexStatistics>> {
+        self.statistics.get(&index.id).cloned()
+    }
+
+    fn plan_cache(&self) -> Option<&PlanCache> {
+        let (ids, cache) = &self.plan_cache;
+        self.indexes.iter().map(|index| &index.id).eq(ids).then_some(cache)
     }
 }
 

@@ -8,8 +8,15 @@ use skink_value::{Code, Collation, Doc, DocBuf, Result, Value, doc};
 use crate::golden::{self, Command, document};
 use crate::memory::Collection;
 
-const COMMANDS: &[(&str, Command)] =
-    &[("find", find), ("ids", ids), ("count", count), ("distinct", distinct), ("work", work), ("generate", generate)];
+const COMMANDS: &[(&str, Command)] = &[
+    ("find", find),
+    ("ids", ids),
+    ("count", count),
+    ("distinct", distinct),
+    ("work", work),
+    ("generate", generate),
+    ("sample", sample),
+];
 
 fn number(options: &Doc, name: &str) -> Option<u64> {
     options.get(name)?.as_number()?.to_exact_i64()?.try_into().ok()
@@ -112,6 +119,11 @@ fn generate(collection: &mut Collection, _: &[Value<'_>]) -> Result<String> {
     Ok(String::new())
 }
 
+/// `sample`: gives the indexes statistics.
+fn sample(collection: &mut Collection, _: &[Value<'_>]) -> Result<String> {
+    collection.sample().map(|()| String::new())
+}
+
 #[test]
 fn answers() {
     golden::run("plan_answers", COMMANDS);
@@ -137,6 +149,7 @@ fn collations() {
 #[test]
 fn choices() {
     golden::run("plan_choices", COMMANDS);
+    golden::run("plan_statistics", COMMANDS);
 }
 
 /// A collection with `a` from 0 to 4 and an index on it, and a find that has returned one row.

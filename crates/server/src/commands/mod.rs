@@ -33,6 +33,7 @@ mod list_commands;
 mod list_databases;
 mod list_indexes;
 mod ping;
+mod plan_cache_clear;
 mod rename_collection;
 mod sessions;
 mod shutdown;

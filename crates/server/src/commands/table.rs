@@ -47,6 +47,7 @@ pub static COMMANDS: &[Command] = &[
     row("dropIndexes", drop_indexes::run, &[Stable, Writes], "Removes indexes").or("deleteIndexes"),
     row("dbStats", db_stats::run, &[], "Gives a database's counts and sizes").or("dbstats"),
     row("collStats", coll_stats::run, &[], "Gives a collection's counts and sizes").or("collstats"),
+    row("planCacheClear", plan_cache_clear::run, &[Lenient], "Forgets which indexes suit each shape of query"),
     row("validate", validate::run, &[Lenient], "Checks a collection's documents against its indexes"),
 
     row("fsync", fsync::run, &[Admin, Lenient], "Writes a checkpoint"),
@@ -62,7 +63,7 @@ const UNSUPPORTED: &str = "abortTransaction analyze applyOps authenticate autoCo
     dropConnections dropRole dropSearchIndex dropUser features filemd5 fsyncUnlock getClusterParameter getCmdLineOpts \
     getDefaultRWConcern getDiagnosticData grantPrivilegesToRole grantRolesToRole grantRolesToUser hostInfo \
     invalidateUserCache killAllSessions killAllSessionsByPattern killOp listSearchIndexes lockInfo logRotate logout \
-    mapReduce mapreduce planCacheClear planCacheClearFilters planCacheListFilters planCacheSetFilter profile reIndex \
+    mapReduce mapreduce planCacheClearFilters planCacheListFilters planCacheSetFilter profile reIndex \
     removeQuerySettings revokePrivilegesFromRole revokeRolesFromRole revokeRolesFromUser rolesInfo rotateCertificates \
     saslContinue saslStart serverStatus setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion \
     setIndexCommitQuorum setParameter setQuerySettings setUserWriteBlockMode splitVector top updateRole \

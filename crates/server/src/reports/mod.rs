@@ -2,6 +2,7 @@
 
 mod coll_stats;
 mod index_stats;
+mod plan_cache_stats;
 
 use std::time::SystemTime;
 
@@ -15,8 +16,11 @@ pub struct Report {
     pub make: fn(&Call<'_>, &Namespace, Value<'_>) -> Result<Vec<DocBuf>>,
 }
 
-const REPORTS: &[Report] =
-    &[Report { name: "$collStats", make: coll_stats::make }, Report { name: "$indexStats", make: index_stats::make }];
+const REPORTS: &[Report] = &[
+    Report { name: "$collStats", make: coll_stats::make },
+    Report { name: "$indexStats", make: index_stats::make },
+    Report { name: "$planCacheStats", make: plan_cache_stats::make },
+];
 
 /// The names of the stages that the server implements itself.
 pub fn report_names() -> impl Iterator<Item = &'static str> {

@@ -14,7 +14,8 @@ use skink_value::key::{Direction, KeyReader};
 use skink_value::{Result, error};
 
 pub(super) use constraints::Constraints;
-use intervals::{Interval, Intervals, successor};
+pub(super) use intervals::Intervals;
+use intervals::{Interval, successor};
 pub(super) use predicate::{Arrays, Translator};
 
 use crate::KeyRange;
@@ -144,9 +145,9 @@ impl Bounds {
         matches!(&self.ranges[..], [only] if only.start.is_empty() && only.end == [0xFF])
     }
 
-    /// How many fields turn away keys that the ranges hold.
-    pub fn checked_fields(&self) -> usize {
-        self.checked.clone().filter(|&field| self.constrains(field)).count()
+    /// The fields that turn away keys which the ranges hold, with the stored keys that each allows.
+    pub fn checked_fields(&self) -> impl Iterator<Item = (usize, &Intervals)> {
+        self.checked.clone().filter_map(|field| Some((field, self.fields[field].as_ref()?)))
     }
 
     /// Tests a key that lies in one of the ranges.
