@@ -33,6 +33,14 @@ impl Options {
     fn sort_budget(&self) -> usize {
         self.cache_size as usize / 8
     }
+
+    fn for_store(&self) -> skink_store::Options {
+        skink_store::Options {
+            memory_budget: self.cache_size as usize - self.sort_budget(),
+            accept_journal_loss: self.accept_journal_loss,
+            ..Default::default()
+        }
+    }
 }
 
 impl Default for Options {
@@ -84,11 +92,7 @@ impl Db {
                 "it holds MongoDB's own files, which Skink cannot read, and nothing in it was changed. To migrate, \
                  start mongod on it and run mongodump, then start Skink on an empty folder and run mongorestore"
             );
-            let store_options = skink_store::Options {
-                memory_budget: options.cache_size as usize - options.sort_budget(),
-                accept_journal_loss: options.accept_journal_loss,
-                ..Default::default()
-            };
+            let store_options = options.for_store();
             let db =
                 Self::assemble(Arc::new(OsFolder::new(folder).coded()?), folder.to_owned(), store_options, options)?;
             db.maintenance.start(db.second_handle()).map(|()| db)
@@ -106,6 +110,12 @@ impl Db {
         options: Options,
     ) -> Result<Self> {
         Self::assemble(Arc::new(disk.clone()), std::env::temp_dir(), store_options, options)
+    }
+
+    /// Opens `folder` through `files`, which may watch what is done to it. Maintenance waits for [`Db::maintain`].
+    #[cfg(feature = "simulation")]
+    pub fn open_through(files: Arc<dyn FileSystem>, folder: &Path, options: Options) -> Result<Self> {
+        Self::assemble(files, folder.to_owned(), options.for_store(), options)
     }
 
     fn assemble(

@@ -30,6 +30,26 @@ pub struct Update<'a> {
     pub bypass_validation: bool,
 }
 
+impl<'a> Update<'a> {
+    /// Changes the first match, with every option off.
+    pub fn new(filter: &'a Doc, change: Value<'a>) -> Self {
+        let (array_filters, constants, hint, sort) = Default::default();
+        let (multi, upsert, keep_empty_timestamps, bypass_validation) = Default::default();
+        Self {
+            filter,
+            change,
+            array_filters,
+            constants,
+            hint,
+            sort,
+            multi,
+            upsert,
+            keep_empty_timestamps,
+            bypass_validation,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Updated {
     pub matched: u64,
