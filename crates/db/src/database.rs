@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use skink_query::plan::PlanNotes;
 use skink_query::{Context, Interrupt, Scope, Source, Workspace};
 use skink_store::fs::{FileSystem, OsFolder};
 use skink_store::{Compressor, Store};
@@ -58,11 +59,13 @@ pub struct Operation<'a> {
     /// The command's `let`.
     pub variables: Option<&'a Doc>,
     pub interrupt: &'a Interrupt,
+    /// Set if the operation is only to be explained.
+    pub notes: Option<&'a PlanNotes>,
 }
 
 impl<'a> Operation<'a> {
     pub fn new(namespace: &'a Namespace, interrupt: &'a Interrupt) -> Self {
-        Self { namespace, collation: None, variables: None, interrupt }
+        Self { namespace, collation: None, variables: None, interrupt, notes: None }
     }
 
     pub(crate) fn scope(self) -> Result<Scope> {

@@ -6,7 +6,7 @@ use skink_value::key::Direction;
 use skink_value::{Doc, Namespace, Result};
 
 use crate::index::Index;
-use crate::plan::PlanCache;
+use crate::plan::{PlanCache, PlanNotes};
 use crate::statistics::IndexStatistics;
 
 /// A document's place in its collection. Ids only grow, so their order is the order of insertion.
@@ -57,6 +57,11 @@ pub trait Source {
 
     /// One that has never served any other list of indexes.
     fn plan_cache(&self) -> Option<&PlanCache> {
+        None
+    }
+
+    /// Where the planner says what it considered, if the query is being explained.
+    fn plan_notes(&self) -> Option<&PlanNotes> {
         None
     }
 }

@@ -11,7 +11,7 @@ use super::{for_each_batch, insert_all, parse_target};
 use crate::{Cursor, Db, Operation, Update};
 
 pub struct Merge {
-    target: Namespace,
+    pub(super) target: Namespace,
     on: Vec<FieldPath>,
     matched: Matched,
     unmatched: Unmatched,

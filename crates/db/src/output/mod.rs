@@ -5,7 +5,7 @@ mod out;
 
 use merge::Merge;
 use skink_query::{Interrupt, Scope};
-use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, bail, ensure};
+use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, bail, doc, ensure};
 
 use crate::{Aggregate, Cursor, Db, Insert, Operation};
 
@@ -36,6 +36,15 @@ impl Output {
         };
         ensure!(place + 1 == stages.len(), 40601, "{} must be the last stage", stage.name());
         Ok(Some((stages.iter().take(place).collect(), output)))
+    }
+
+    /// As a stage of `explain`.
+    pub fn describe(&self) -> DocBuf {
+        let place = |target: &Namespace| doc! { "db": target.database(), "coll": target.collection() };
+        match self {
+            Output::Out { target, .. } => doc! { "$out": place(target) },
+            Output::Merge(merge) => doc! { "$merge": doc! { "into": place(&merge.target) } },
+        }
     }
 
     pub fn write(&self, results: &mut Cursor, db: &Db, interrupt: &Interrupt) -> Result<()> {

@@ -3,12 +3,11 @@
 //! Invariant: between batches a cursor holds keys to resume from and no snapshot, so an idle client pins nothing.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use skink_query::filter::Filter;
-use skink_query::{Description, Interrupt, Plan, Scope, plan};
+use skink_query::{Interrupt, Plan, Scope};
 use skink_store::Snapshot;
-use skink_value::{ArrayBuf, Doc, DocBuf, Error, Number, Result, doc, error};
+use skink_value::{Doc, DocBuf, Result, error};
 
 use super::View;
 use super::source::Counted;
@@ -16,18 +15,11 @@ use crate::Db;
 use crate::catalog::Collection;
 use crate::output::Output;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verbosity {
-    QueryPlanner,
-    ExecutionStats,
-    AllPlansExecution,
-}
-
 pub struct Cursor {
     /// Results that are at hand, last first. They come before any more of the query's.
     ready: Vec<DocBuf>,
     /// `None` once it has no more results.
-    query: Option<Query>,
+    pub(super) query: Option<Query>,
     /// So that a cursor is one use of an index, however many batches it takes.
     counted: Counted,
     /// Where the results go instead of to the client. Asking for the first batch writes them, and `explain` does not.
@@ -61,7 +53,7 @@ impl Target {
 }
 
 impl Query {
-    fn next_snapshot(&mut self, db: &Db) -> Result<Snapshot> {
+    pub fn next_snapshot(&mut self, db: &Db) -> Result<Snapshot> {
         if let Some(snapshot) = self.first_snapshot.take() {
             return Ok(snapshot);
         }
@@ -130,44 +122,4 @@ impl Cursor {
         self.query.take_if(|query| query.remaining == 0);
         Ok(self.query.is_some() || !self.ready.is_empty())
     }
-
-    /// The `queryPlanner` section of `explain` and, past that verbosity, runs the query for its `executionStats`.
-    pub fn explain(self, db: &Db, interrupt: &Interrupt, verbosity: Verbosity) -> Result<DocBuf> {
-        let mut query = self.query.ok_or_else(|| Error::unsupported("explaining a listing"))?;
-        let snapshot = query.next_snapshot(db)?;
-        let view = query.target.view(db, &snapshot);
-        view.counted.set(Counted::ALL);
-        let mut sections = doc! {
-            "queryPlanner": doc! {
-                "namespace": view.namespace.as_str(),
-                "winningPlan": plan::explain(&query.plan.describe(), false),
-                "rejectedPlans": ArrayBuf::new(),
-            },
-        };
-        if verbosity == Verbosity::QueryPlanner {
-            return Ok(sections);
-        }
-        let began = Instant::now();
-        while query.plan.advance(&db.context(&view, interrupt))? {}
-        let work = query.plan.describe();
-        let count = |number: u64| Number::narrowest(number as i64);
-        let mut stats = doc! {
-            "executionSuccess": true,
-            "nReturned": count(work.rows),
-            "executionTimeMillis": count(began.elapsed().as_millis() as u64),
-            "totalKeysExamined": count(total(&work, |stage| stage.keys_examined)),
-            "totalDocsExamined": count(total(&work, |stage| stage.documents_examined)),
-            "executionStages": plan::explain(&work, true),
-        };
-        if verbosity == Verbosity::AllPlansExecution {
-            // Plans are chosen by cost, so no other was tried.
-            stats.push("allPlansExecution", ArrayBuf::new());
-        }
-        sections.push("executionStats", stats);
-        Ok(sections)
-    }
-}
-
-fn total(stage: &Description, figure: fn(&Description) -> u64) -> u64 {
-    figure(stage) + stage.inputs.iter().map(|input| total(input, figure)).sum::<u64>()
 }

@@ -2,15 +2,19 @@
 
 mod by_id;
 mod cursor;
+mod explain;
+mod rehearsal;
 mod report;
 mod source;
 
 pub(crate) use by_id::IdKey;
 use by_id::IdLookup;
-pub use cursor::{Cursor, Verbosity};
+pub use cursor::Cursor;
 use cursor::{Query, Target};
+pub use explain::{Explain, Verbosity};
+use skink_query::filter::Filter;
 use skink_query::pipeline::Pipeline;
-use skink_query::plan::{Count, Distinct, Find};
+use skink_query::plan::{Count, Distinct, Find, Selection};
 use skink_query::{Context, Plan};
 use skink_store::Snapshot;
 use skink_value::{Array, ArrayBuf, Result, Value};
@@ -34,7 +38,12 @@ impl Db {
         let is_bare = [find.projection, find.sort, find.min, find.max].iter().all(|option| option.is_empty())
             && !(find.hint.is_some() || find.skip > 0 || find.return_key || find.show_record_id);
         match is_bare.then(|| IdKey::of(find.filter, &scope)).flatten() {
-            Some(key) => self.open_cursor(operation, Some(1), false, |_| Ok(Box::new(IdLookup::new(key)))),
+            Some(key) => {
+                if let Some(notes) = operation.notes {
+                    notes.note_query(&Selection::new(Filter::parse(find.filter, &scope)?));
+                }
+                self.open_cursor(operation, Some(1), false, |_| Ok(Box::new(IdLookup::new(key))))
+            }
             None => self.open_cursor(operation, find.limit, false, |context| find.plan(&scope, context)),
         }
     }
@@ -55,6 +64,16 @@ impl Db {
 
     pub fn distinct(&self, operation: Operation<'_>, distinct: Distinct<'_>) -> Result<ArrayBuf> {
         Ok(self.read(operation, |context| distinct.run(&operation.scope()?, context))?.0)
+    }
+
+    /// For `explain`.
+    pub fn plan_count(&self, operation: Operation<'_>, count: Count<'_>) -> Result<Cursor> {
+        self.open_cursor(operation, None, false, |context| count.plan(&operation.scope()?, context))
+    }
+
+    /// For `explain`.
+    pub fn plan_distinct(&self, operation: Operation<'_>, distinct: Distinct<'_>) -> Result<Cursor> {
+        self.open_cursor(operation, None, false, |context| distinct.plan(&operation.scope()?, context))
     }
 
     #[inline]
@@ -80,7 +99,7 @@ impl Db {
         let snapshot = self.store.snapshot();
         let collection = self.catalog.get(&snapshot, operation.namespace)?;
         let target = collection.map_or_else(|| Target::Missing(operation.namespace.clone()), Target::Collection);
-        let result = body(&self.context(&target.view(self, &snapshot), operation.interrupt))?;
+        let result = body(&self.context(&target.view(self, &snapshot).noting(operation.notes), operation.interrupt))?;
         Ok((result, target, snapshot))
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use skink_query::index::{Index, IndexKey};
-use skink_query::plan::PlanCache;
+use skink_query::plan::{PlanCache, PlanNotes};
 use skink_query::statistics::IndexStatistics;
 use skink_query::{IndexCursor, KeyRange, RecordCursor, RecordId, Source};
 use skink_store::{Snapshot, TableId};
@@ -25,6 +25,7 @@ pub struct View<'a> {
     pub catalog: &'a Catalog,
     pub collection: Option<&'a Arc<Collection>>,
     pub(super) counted: Cell<Counted>,
+    notes: Option<&'a PlanNotes>,
 }
 
 /// The indexes whose use by an operation needs no more counting, a bit for each place in the collection's list.
@@ -44,7 +45,12 @@ impl<'a> View<'a> {
         catalog: &'a Catalog,
         collection: Option<&'a Arc<Collection>>,
     ) -> Self {
-        Self { namespace, snapshot, catalog, collection, counted: Cell::default() }
+        Self { namespace, snapshot, catalog, collection, counted: Cell::default(), notes: None }
+    }
+
+    #[inline]
+    pub(super) fn noting(self, notes: Option<&'a PlanNotes>) -> Self {
+        Self { notes, ..self }
     }
 
     #[inline]
@@ -153,6 +159,10 @@ impl Source for View<'_> {
 
     fn plan_cache(&self) -> Option<&PlanCache> {
         self.collection.map(|collection| &collection.plan_cache)
+    }
+
+    fn plan_notes(&self) -> Option<&PlanNotes> {
+        self.notes
     }
 }
 

@@ -10,7 +10,7 @@ use std::mem::discriminant;
 use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
 use std::time::SystemTime;
 
-use skink_value::{DocBuf, FieldPath, doc};
+use skink_value::{DocBuf, DocWriter, FieldPath, doc};
 
 use super::Selection;
 use super::candidate::is_visible;
@@ -157,6 +157,12 @@ impl Shape {
         }
         Self(state.finish())
     }
+
+    /// The fields by which tools match an `explain` to an entry of the cache.
+    pub fn write(self, report: &mut DocWriter<'_>) {
+        let hash = format!("{:08X}", self.0 >> 32);
+        report.push("queryHash", &hash).push("planCacheShapeHash", &hash).push("planCacheKey", &hash);
+    }
 }
 
 fn hash_in_any_order<'a>(nodes: impl Iterator<Item = &'a Node>) -> u64 {
@@ -178,11 +184,4 @@ fn hash_node(node: &Node) -> u64 {
         _ => {}
     }
     state.finish()
-}
-
-/// In eight hexadecimal digits, as MongoDB's tools expect.
-impl std::fmt::Display for Shape {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:08X}", self.0 >> 32)
-    }
 }

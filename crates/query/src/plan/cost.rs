@@ -7,8 +7,8 @@ use skink_value::key::Direction;
 
 use super::candidate::{Access, Candidate, IndexAccess};
 use super::{Selection, selectivity};
-use crate::Source;
 use crate::statistics::IndexStatistics;
+use crate::{Context, Source};
 
 const READ_KEY: f64 = 0.5;
 const FETCH: f64 = 3.0;
@@ -29,8 +29,9 @@ const MAX_RANGES_ESTIMATED: usize = 8;
 pub(super) fn choose<'a>(
     mut candidates: Vec<Candidate<'a>>,
     selection: &Selection<'_>,
-    source: &dyn Source,
+    context: &Context<'_>,
 ) -> Candidate<'a> {
+    let source = context.source;
     let scan = || Candidate::plain(Access::Collection(Direction::Ascending), selection);
     let wanted = selection.rows_wanted().map_or(f64::INFINITY, |rows| rows as f64);
     let documents = source.document_count();
@@ -55,7 +56,13 @@ pub(super) fn choose<'a>(
         }
     });
     let cheapest = costs.enumerate().min_by(|(_, a), (_, b)| a.total_cmp(b)).map_or(0, |(position, _)| position);
-    candidates.swap_remove(cheapest)
+    let winner = candidates.swap_remove(cheapest);
+    if let Some(notes) = source.plan_notes() {
+        candidates
+            .into_iter()
+            .for_each(|loser| notes.note_rejected(selection.clone().build(loser, context).describe()));
+    }
+    winner
 }
 
 pub(super) fn fewest_keys<'a>(mut scans: Vec<IndexAccess<'a>>, source: &dyn Source) -> Option<IndexAccess<'a>> {

@@ -63,6 +63,12 @@ impl Counter {
     }
 }
 
+/// MongoDB has its own name for an index scan whose keys need only be counted.
+fn as_counted(input: Description) -> Description {
+    let only_counts = input.stage == "IXSCAN" && !input.details.contains("filter");
+    Description { stage: if only_counts { "COUNT_SCAN" } else { input.stage }, ..input }
+}
+
 impl Operator for Counter {
     fn advance(&mut self, context: &Context<'_>) -> Result<bool> {
         let is_first = self.result.is_none();
@@ -85,7 +91,7 @@ impl Operator for Counter {
     fn describe(&self) -> Description {
         let (stage, inputs) = match &self.input {
             Input::Known(_) => ("RECORD_STORE_FAST_COUNT", Vec::new()),
-            Input::Rows(rows) => ("COUNT", vec![rows.describe()]),
+            Input::Rows(rows) => ("COUNT", vec![as_counted(rows.describe())]),
         };
         let counted = self.result.as_ref().and_then(|result| result.get("n"));
         let details = counted.map_or_else(DocBuf::new, |count| doc! { "nCounted": count });

@@ -13,7 +13,7 @@ pub fn explain(description: &Description, with_work: bool) -> DocBuf {
     }
     if with_work {
         stage.push("nReturned", counter(description.rows));
-        if description.stage == "IXSCAN" {
+        if matches!(description.stage, "IXSCAN" | "COUNT_SCAN" | "DISTINCT_SCAN" | "EXPRESS_IXSCAN") {
             stage.push("keysExamined", counter(description.keys_examined));
         }
         if matches!(description.stage, "COLLSCAN" | "FETCH") || description.documents_examined > 0 {
@@ -30,6 +30,7 @@ pub fn explain(description: &Description, with_work: bool) -> DocBuf {
     stage
 }
 
-pub(crate) fn counter(count: u64) -> Number {
+/// An int if the count fits in one, and otherwise a long.
+pub fn counter(count: u64) -> Number {
     Number::narrowest(count.try_into().unwrap_or(i64::MAX))
 }

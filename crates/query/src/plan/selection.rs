@@ -44,6 +44,7 @@ impl Selection<'_> {
     }
 
     pub(super) fn choose<'s>(&self, limits: KeyLimits<'_>, context: &Context<'s>) -> Result<Candidate<'s>> {
+        context.source.plan_notes().inspect(|notes| notes.note_query(self));
         let hint = hint::resolve(self.hint, context.source)?;
         if let Some(candidate) = geo::required(self, hint.as_ref(), context)? {
             return Ok(candidate);
@@ -84,7 +85,7 @@ impl Selection<'_> {
         if let Some(scans) = rules::union::branches(&self.filter, context)? {
             candidates.push(Candidate::plain(Access::Union(scans), self));
         }
-        Ok(cost::choose(candidates, self, context.source))
+        Ok(cost::choose(candidates, self, context))
     }
 
     pub(super) fn build(self, candidate: Candidate<'_>, context: &Context<'_>) -> Plan {

@@ -29,7 +29,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let request: Request<'_> = call.parse()?;
     let namespace = request.namespace(call)?;
     if request.explain.is_on() {
-        return explain::write(call, request.open(call, &namespace)?, Verbosity::QueryPlanner, reply);
+        return explain::write(call, |call| request.open(call, &namespace), Verbosity::QueryPlanner, reply);
     }
     let Some(options) = &request.cursor else { bail!(FailedToParse, "aggregate needs the 'cursor' option") };
     let cursor = request.open(call, &namespace)?;

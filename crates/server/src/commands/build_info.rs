@@ -5,6 +5,7 @@ use skink_value::{Array, DocWriter, MAX_DOCUMENT_SIZE, Result, array};
 use crate::request::Call;
 
 pub const MONGODB_VERSION: &str = "8.0.0";
+pub const GIT_VERSION: &str = "nogitversion";
 
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     call.parse::<()>()?;
@@ -12,7 +13,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         .push("version", MONGODB_VERSION)
         .push("versionArray", array![8, 0, 0, 0])
         .push("skink", crate::VERSION)
-        .push("gitVersion", "nogitversion")
+        .push("gitVersion", GIT_VERSION)
         .push("modules", Array::EMPTY)
         .push("allocator", "mimalloc")
         .push("javascriptEngine", "none")

@@ -1,6 +1,6 @@
 //! `count`.
 
-use skink_db::{Count, Cursor, Find};
+use skink_db::{Count, Cursor};
 use skink_value::{Doc, DocWriter, Result, Value, error};
 
 use crate::reply;
@@ -40,9 +40,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
 
 pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
     let request: Request<'_> = call.parse()?;
-    let Count { filter, hint, skip, limit } = request.lower();
-    let find = Find { filter, hint, skip, limit, ..Find::default() };
-    call.db().find(call.operation(&call.untyped_namespace()?, request.collation, None), find)
+    call.db().plan_count(call.operation(&call.untyped_namespace()?, request.collation, None), request.lower())
 }
 
 impl<'a> Request<'a> {

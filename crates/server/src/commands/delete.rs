@@ -1,6 +1,6 @@
 //! `delete`.
 
-use skink_db::{Cursor, Delete, Find};
+use skink_db::{Cursor, Delete};
 use skink_value::{Doc, DocWriter, Number, Result, Value, bail};
 
 use super::batch::Statements;
@@ -60,9 +60,8 @@ pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
     let request: Request<'_> = call.parse()?;
     let statements = Statements::<Statement<'_>>::parse(call, request.deletes)?;
     let statement = statements.only()?;
-    let Delete { filter, hint, multi, .. } = statement.lower();
-    let find = Find { filter, hint, limit: (!multi).then_some(1), ..Find::default() };
-    call.db().find(call.operation(&call.namespace()?, statement.collation, request.variables), find)
+    let delete = statement.lower();
+    call.db().rehearse_delete(call.operation(&call.namespace()?, statement.collation, request.variables), delete, None)
 }
 
 impl<'a> Statement<'a> {

@@ -1,6 +1,6 @@
 //! `distinct`.
 
-use skink_db::{Cursor, Distinct, Find};
+use skink_db::{Cursor, Distinct};
 use skink_value::{Doc, DocWriter, Result};
 
 use crate::request::{Call, Hint, arguments};
@@ -22,7 +22,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
 }
 
 pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
-    let Request { filter, hint, collation, .. } = call.parse()?;
-    let find = Find { filter: filter.unwrap_or_default(), hint: Hint::given(hint), ..Find::default() };
-    call.db().find(call.operation(&call.untyped_namespace()?, collation, None), find)
+    let Request { key, filter, hint, collation } = call.parse()?;
+    let distinct = Distinct { key, filter: filter.unwrap_or_default(), hint: Hint::given(hint) };
+    call.db().plan_distinct(call.operation(&call.untyped_namespace()?, collation, None), distinct)
 }

@@ -1,6 +1,6 @@
-//! `explain`. A command other than `find` and `aggregate` is explained as the `find` for its documents.
+//! `explain`.
 
-use skink_db::{Cursor, Verbosity};
+use skink_db::{Cursor, Explain, Verbosity};
 use skink_value::{Doc, DocBuf, DocWriter, Result, bail, ensure};
 
 use super::{build_info, table};
@@ -23,19 +23,32 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let command = table::named_by(body)?;
     let Some(plan) = command.plan else { bail!(IllegalOperation, "{} cannot be explained", command.name) };
     (call.command, call.body) = (command, body);
-    let cursor = plan(call)?;
-    ensure!(call.database == database, InvalidNamespace, "explain and its command name different databases");
-    write(call, cursor, verbosity, reply)
+    let plan_here = |call: &mut Call<'_>| {
+        let cursor = plan(call)?;
+        ensure!(call.database == database, InvalidNamespace, "explain and its command name different databases");
+        Ok(cursor)
+    };
+    write(call, plan_here, verbosity, reply)
 }
 
-pub fn write(call: &Call<'_>, cursor: Cursor, verbosity: Verbosity, reply: &mut DocWriter<'_>) -> Result<()> {
-    reply.push("explainVersion", "1").push_all(&cursor.explain(call.db(), call.interrupt(), verbosity)?);
+pub fn write(
+    call: &mut Call<'_>,
+    plan: impl FnOnce(&mut Call<'_>) -> Result<Cursor>,
+    verbosity: Verbosity,
+    reply: &mut DocWriter<'_>,
+) -> Result<()> {
+    call.notes = Some(Box::default());
+    let cursor = plan(call)?;
+    let notes = call.notes.take().unwrap_or_default();
+    let request = Explain { verbosity, notes: &notes, is_pipeline: call.command.name == "aggregate" };
+    reply.push("explainVersion", "1").push_all(&cursor.explain(call.db(), call.interrupt(), request)?);
     let mut command: DocBuf = call.body.iter().filter(|field| !field.is_named(b"$db")).collect();
     reply.push("command", &*command.push("$db", call.database));
     reply
         .document("serverInfo")
         .push("host", &*rustix::system::uname().nodename().to_string_lossy())
         .push("port", i32::from(call.server.port))
-        .push("version", build_info::MONGODB_VERSION);
+        .push("version", build_info::MONGODB_VERSION)
+        .push("gitVersion", build_info::GIT_VERSION);
     Ok(())
 }

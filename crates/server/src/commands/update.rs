@@ -1,6 +1,6 @@
 //! `update`.
 
-use skink_db::{Cursor, Find, Update};
+use skink_db::{Cursor, Update};
 use skink_value::{Doc, DocWriter, Result, ensure};
 
 use super::batch::Statements;
@@ -60,9 +60,8 @@ pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
     let mut request: Request<'_> = call.parse()?;
     let statements = Statements::<Statement<'_>>::parse(call, request.updates.take())?;
     let statement = statements.only()?;
-    let Update { filter, sort, hint, multi, .. } = statement.lower(&request)?;
-    let find = Find { filter, sort, hint, limit: (!multi).then_some(1), ..Find::default() };
-    call.db().find(call.operation(&call.namespace()?, statement.collation, request.variables), find)
+    let update = statement.lower(&request)?;
+    call.db().rehearse_update(call.operation(&call.namespace()?, statement.collation, request.variables), update, None)
 }
 
 impl<'a> Statement<'a> {

@@ -18,15 +18,9 @@ pub fn make(call: &Call<'_>, namespace: &Namespace, argument: Value<'_>) -> Resu
     };
     let host = host(call);
     let describe = |ShapeReport { cached, indexes }| {
-        let hash = cached.shape.to_string();
-        let mut report = doc! {
-            "version": "1",
-            "queryHash": hash,
-            "planCacheShapeHash": hash,
-            "planCacheKey": hash,
-            "isActive": true,
-            "timeOfCreation": date(cached.created),
-        };
+        let mut report = doc! { "version": "1" };
+        cached.shape.write(&mut report.writer());
+        report.push("isActive", true).push("timeOfCreation", date(cached.created));
         if let Some(example) = cached.example {
             report.push("createdFromQuery", example);
         }

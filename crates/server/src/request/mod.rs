@@ -12,7 +12,7 @@ pub(crate) use arguments::arguments;
 pub use arguments::{Argument, Arguments, Label, Presence, fill, presence};
 pub use generic::Durability;
 use generic::Generic;
-use skink_db::{Db, Interrupt, Operation};
+use skink_db::{Db, Interrupt, Operation, PlanNotes};
 use skink_value::{Code, Doc, Error, Field, Namespace, Result, Value, ensure};
 use smallvec::SmallVec;
 pub use types::*;
@@ -43,6 +43,8 @@ pub struct Call<'a> {
     time_limit: Option<(Duration, Instant)>,
 
     pub sequel: Sequel,
+    /// Set by `explain`.
+    pub notes: Option<Box<PlanNotes>>,
 }
 
 impl<'a> Call<'a> {
@@ -61,6 +63,7 @@ impl<'a> Call<'a> {
             is_api_strict: false,
             time_limit: None,
             sequel: Sequel::Nothing,
+            notes: None,
         }
     }
 
@@ -182,7 +185,7 @@ impl<'a> Call<'a> {
         collation: Option<&'o Doc>,
         variables: Option<&'o Doc>,
     ) -> Operation<'o> {
-        Operation { collation, variables, ..Operation::new(namespace, self.interrupt()) }
+        Operation { collation, variables, notes: self.notes.as_deref(), ..Operation::new(namespace, self.interrupt()) }
     }
 }
 

@@ -9,6 +9,7 @@ mod durability;
 mod harness;
 mod lifecycle;
 mod raw;
+mod reports;
 mod validators;
 mod wire;
 mod writing;

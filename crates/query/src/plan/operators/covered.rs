@@ -87,6 +87,7 @@ impl Operator for Covered {
     fn describe(&self) -> Description {
         let mut scan = self.scan.describe();
         scan.details.writer().push_all(&filter_details(&self.residual));
-        Description { rows: self.rows, documents_examined: self.fetched, ..scan }
+        let stage = if self.cover.skips_repeats { "DISTINCT_SCAN" } else { scan.stage };
+        Description { stage, rows: self.rows, documents_examined: self.fetched, ..scan }
     }
 }
