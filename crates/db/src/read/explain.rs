@@ -136,12 +136,15 @@ impl Report<'_> {
 
     fn stage(&self, stage: &Description) -> DocBuf {
         let detail = |name| stage.details.get(name).unwrap_or(Value::Null);
-        let mut details = stage.details.clone();
+        let mut details: DocBuf = stage.details.iter().filter(|field| !field.is_named(b"usedDisk")).collect();
         if let Some(other) = stage.inputs.get(1) {
             details.push("pipeline", self.stages(other, false).iter().collect::<ArrayBuf>());
         }
         let mut listed = match stage.stage {
             "$match" => doc! { "$match": detail("filter") },
+            "$unwind" => {
+                doc! { "$unwind": doc! { "path": format!("${}", detail("path").as_str().unwrap_or_default()) } }
+            }
             "LIMIT" => doc! { "$limit": detail("limitAmount") },
             "SKIP" => doc! { "$skip": detail("skipAmount") },
             "SORT" => {

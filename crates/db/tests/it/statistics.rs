@@ -72,6 +72,16 @@ fn statistics_describe_the_keys_and_follow_large_changes_only() {
 }
 
 #[test]
+fn an_array_beside_a_field_does_not_hide_its_values() {
+    let db = open(&SimulatedDisk::new(0), false).unwrap();
+    let pets = skewed(&db, 1500);
+    pets.upsert(&doc! {}, &parse("{$set: {b: [1, 2, 3]}}")).unwrap();
+    assert_about(&pets, "keysPerDocument", 3.0);
+    assert_about(&pets, "fields.0.distinct", 151.0);
+    assert_about(&pets, "fields.1.distinct", 3.0);
+}
+
+#[test]
 fn the_plan_cache_keeps_a_bounded_list_of_shapes_until_the_indexes_change() {
     let db = open(&SimulatedDisk::new(0), false).unwrap();
     let pets = skewed(&db, 20);

@@ -169,12 +169,19 @@ fn check(seed: u64) {
     let (mut plain, mut indexed) = (Collection::default(), Collection::default());
     // An index that conflicts with another, and a document that an index cannot hold, are left out.
     (0..3).for_each(|name| _ = indexed.create_index(&parse(&generator.index(name))));
+    // Enough indexes for the plan cache to be used.
+    for field in ["v", "w", "x", "y", "z"].into_iter().filter(|_| seed % 5 == 1) {
+        indexed.create_index(&doc! { "key": doc! { field: 1 }, "name": field, "sparse": true }).unwrap();
+    }
     for id in 0..60 {
         let (fields, n) = (generator.fields(&["a", "b"], 3), generator.pick(COMMON));
         let document = parse(&format!("{{_id: {id}, {fields} n: {n}}}"));
         if indexed.insert(&document).is_ok() {
             plain.insert(&document).unwrap();
         }
+    }
+    if seed % 4 < 2 {
+        indexed.sample().unwrap();
     }
     let specs: Vec<_> = indexed.indexes.iter().map(|index| &index.spec).collect();
     let complete = specs.iter().filter(|spec| !spec.is_sparse() && spec.partial_filter().is_none());
