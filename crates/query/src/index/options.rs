@@ -19,10 +19,7 @@ const OPTIONS: &[(&str, Normalise)] = &[
     ("weights", |_| bail!(CannotCreateIndex, "only a text index can have 'weights'")),
     ("wildcardProjection", |_| bail!(BadValue, "only a wildcard index can have a 'wildcardProjection'")),
     ("clustered", |_| Err(Error::unsupported("clustered indexes"))),
-    ("prepareUnique", |option| match flag(option)? {
-        Some(Value::Bool(true)) => Err(Error::unsupported("the index option 'prepareUnique'")),
-        _ => Ok(None),
-    }),
+    ("prepareUnique", |option| Ok(flag(option)?.filter(|value| value.is_truthy()))),
 ];
 
 /// Old dumps carry these. They say nothing about an ordinary index, and MongoDB drops them too.
@@ -93,9 +90,11 @@ fn flag(option: Field<'_>) -> Result<Option<Value<'_>>> {
 }
 
 fn time_to_live(option: Field<'_>) -> Result<Option<Value<'_>>> {
-    let is_valid = option.value().as_number().is_some_and(|seconds| !seconds.is_negative());
-    ensure!(is_valid, CannotCreateIndex, "expireAfterSeconds must be a number, 0 or more, not {}", option.value());
-    Err(Error::unsupported("TTL indexes (expireAfterSeconds)"))
+    let seconds = option.value().as_number().and_then(Number::truncate_to_i64);
+    let Some(seconds @ 0..) = seconds.and_then(|seconds| i32::try_from(seconds).ok()) else {
+        bail!(CannotCreateIndex, "expireAfterSeconds must be from 0 to {}, not {}", i32::MAX, option.value())
+    };
+    Ok(Some(Value::Int32(seconds)))
 }
 
 fn storage_engine(option: Field<'_>) -> Result<Option<Value<'_>>> {

@@ -56,14 +56,16 @@ impl IndexSpec {
             };
         let collation = options::collation(spec)?;
         if let Some(collation) = collation.as_doc() {
-            ensure!(!is_id, BadValue, "the _id index must have its collection's collation, which is the simple one");
             listed.push("collation", collation);
         }
         if is_id {
-            return Ok(Self::for_id());
+            return Ok(Self::for_id(collation));
         }
         let is_set = |option| listed.get(option).is_some_and(Value::is_truthy);
         let (unique, sparse, hidden) = (is_set("unique"), is_set("sparse"), is_set("hidden"));
+        ensure!(!unique || !is_set("prepareUnique"), CannotCreateIndex, "a unique index cannot have prepareUnique");
+        let may_expire = key_pattern.iter().count() == 1 || !listed.contains("expireAfterSeconds");
+        ensure!(may_expire, CannotCreateIndex, "only an index on one field can have expireAfterSeconds");
         let partial = listed.get("partialFilterExpression").and_then(Value::as_doc);
         ensure!(!sparse || partial.is_none(), CannotCreateIndex, "an index cannot be both sparse and partial");
         let partial = partial.map(|filter| parse_partial_filter(filter, &collation)).transpose()?;
@@ -97,10 +99,14 @@ impl IndexSpec {
     }
 
     /// The `_id_` index.
-    pub fn for_id() -> Self {
+    pub fn for_id(collation: Collation) -> Self {
         let key_pattern = doc! { "_id": 1 };
+        let mut listed = doc! { "v": 2, "key": key_pattern, "name": ID_INDEX_NAME };
+        if let Some(collation) = collation.as_doc() {
+            listed.push("collation", collation);
+        }
         Self {
-            listed: doc! { "v": 2, "key": key_pattern, "name": ID_INDEX_NAME },
+            listed,
             name: ID_INDEX_NAME.to_owned(),
             key_pattern,
             fields: vec![KeyField { path: FieldPath::new("_id"), direction: Direction::Ascending }],
@@ -109,8 +115,25 @@ impl IndexSpec {
             sparse: false,
             hidden: false,
             partial: None,
-            collation: Collation::default(),
+            collation,
         }
+    }
+
+    /// The same index with one option set, for `collMod`.
+    pub fn with_option(&self, name: &str, value: Value<'_>) -> Result<Self> {
+        let mut listed: DocBuf = self.listed.iter().filter(|field| field.keyword() != name).collect();
+        listed.push(name, value);
+        Self::parse(&listed, false)
+    }
+
+    /// How long after the date in its field a document is deleted.
+    pub fn expire_after_seconds(&self) -> Option<i64> {
+        self.listed.get("expireAfterSeconds")?.as_number()?.to_exact_i64()
+    }
+
+    /// Whether it refuses new duplicates, though it may hold old ones.
+    pub fn prepares_unique(&self) -> bool {
+        self.listed.contains("prepareUnique")
     }
 
     /// As `listIndexes` shows it.
@@ -179,7 +202,9 @@ impl IndexSpec {
             ),
             (true, true) => {
                 let storage = |spec: &'_ Self| spec.listed.field("storageEngine").map(|field| field.payload().to_vec());
-                let is_alike = self.hidden == existing.hidden && storage(self) == storage(existing);
+                let is_alike = self.hidden == existing.hidden
+                    && self.expire_after_seconds() == existing.expire_after_seconds()
+                    && storage(self) == storage(existing);
                 ensure!(is_alike, IndexOptionsConflict, "the index exists with other options: {}", existing.listed);
                 Ok(true)
             }

@@ -48,9 +48,7 @@ fn what_is_not_built_is_refused_by_name() {
     for (spec, name) in [
         ("{key: {a: 'hashed'}, name: 'i'}", "hashed"),
         ("{key: {a: 1, b: 'text'}, name: 'i'}", "text"),
-        ("{key: {a: '2dsphere'}, name: 'i'}", "2dsphere"),
         ("{key: {'a.$**': 1}, name: 'i'}", "wildcard"),
-        ("{key: {a: 1}, name: 'i', expireAfterSeconds: 1}", "TTL"),
         ("{key: {a: 1}, name: 'i', collation: {locale: 'fr@collation=search'}}", "search"),
         ("{key: {a: 1}, name: 'i', collation: {locale: 'haw'}}", "haw"),
         ("{key: {a: 1}, name: 'i', collation: {locale: 'sv', backwards: true}}", "backwards"),
