@@ -1,14 +1,16 @@
-//! Creating, modifying, dropping, renaming and describing collections. Each change is one transaction.
+//! Creating, dropping, renaming and describing collections. Each change is one transaction.
 
 use std::sync::Arc;
 
 use skink_query::Interrupt;
 use skink_query::index::{Index, IndexSpec};
 use skink_store::{Compressor, Snapshot, TableId, TableKind};
-use skink_value::{Doc, DocBuf, Namespace, Result, ensure, error};
+use skink_value::{Doc, DocBuf, Namespace, Result, doc, ensure, error};
 
 use crate::Db;
-use crate::catalog::{Catalog, Collection, CollectionOptions, Entry, ValidatorOptions, parse_modification};
+use crate::catalog::{
+    Cap, Catalog, Collection, CollectionOptions, Entry, SYSTEM_VIEWS, ValidatorOptions, ViewDefinition,
+};
 use crate::error::Coded;
 
 const LONGEST_NAMESPACE: usize = 255;
@@ -19,6 +21,7 @@ pub struct CollectionInfo {
     pub uuid: [u8; 16],
     /// As `listCollections` shows them.
     pub options: DocBuf,
+    pub cap: Option<Cap>,
     pub compressor: Compressor,
     pub count: u64,
     /// The documents' total size as BSON.
@@ -38,10 +41,26 @@ pub struct IndexInfo {
     pub storage_size: u64,
 }
 
+impl IndexInfo {
+    /// A specification that gives this index whatever the collection's default collation.
+    pub fn spec_with_collation(&self) -> DocBuf {
+        let mut spec = self.spec.clone();
+        if !spec.contains("collation") {
+            spec.push("collation", doc! { "locale": "simple" });
+        }
+        spec
+    }
+}
+
 impl Db {
     /// `options` holds the `create` command's own fields. Creating a collection again with the same ones succeeds.
     pub fn create_collection(&self, namespace: &Namespace, options: &Doc) -> Result<()> {
         let options = CollectionOptions::parse(options)?;
+        if let Some((view_on, pipeline)) = options.view {
+            let (namespace, collation) = (namespace.clone(), options.collation);
+            return self.create_view(&ViewDefinition { namespace, view_on, pipeline, collation });
+        }
+        ensure!(!self.is_view(namespace)?, NamespaceExists, "{namespace} already exists, and is a view");
         let Some(existing) = self.create_if_missing(namespace, &options)? else { return Ok(()) };
         let listed = &existing.options;
         ensure!(*listed == options.listed, NamespaceExists, "{namespace} already exists with other options: {listed}");
@@ -59,35 +78,25 @@ impl Db {
                 return Ok(Some(existing));
             }
             check_new_name(transaction.snapshot(), namespace)?;
+            self.refuse_view(transaction.snapshot(), namespace)?;
             ValidatorOptions::parse(&options.listed)?.check(namespace)?;
             let compressor = options.storage.compressor.unwrap_or(self.options.compressor);
             let records = transaction.create_table(TableKind::Records(compressor));
-            let spec = Arc::new(IndexSpec::for_id());
+            let spec = Arc::new(IndexSpec::for_id(options.collation.clone()));
             let id = transaction.create_table(self.index_kind(&spec, options)?).0;
             let indexes = vec![Index { id, spec, multikey: Default::default() }];
-            let entry = Entry { uuid: random_uuid(), options: options.listed.clone(), records, indexes };
+            let (options, is_temporary) = (options.listed.clone(), options.is_temporary);
+            let entry = Entry { uuid: random_uuid(), options, records, indexes, is_temporary };
             entry.insert(&mut transaction, namespace)?;
             transaction.commit().coded().map(|_| None)
         })
     }
 
-    /// `options` holds the `collMod` command's own fields.
-    pub fn modify_collection(&self, namespace: &Namespace, options: &Doc) -> Result<()> {
-        let modification = parse_modification(options)?;
-        self.transact(&Interrupt::default(), |mut transaction| {
-            let collection = self.existing(transaction.snapshot(), namespace)?;
-            if modification.is_empty() {
-                return Ok(());
-            }
-            modification.check(namespace)?;
-            let options = modification.applied_to(&collection.options)?;
-            collection.change(&mut transaction, |entry| entry.options = options)?;
-            transaction.commit().coded().map(drop)
-        })
-    }
-
-    /// Returns how many indexes the collection had, if it existed.
+    /// Returns how many indexes the collection had, if it existed. A view has none.
     pub fn drop_collection(&self, namespace: &Namespace) -> Result<Option<usize>> {
+        if self.is_view(namespace)? {
+            return Ok(self.redefine_view(namespace, |_| Ok(None))?.then_some(0));
+        }
         let dropped = self.drop_all(|snapshot| Ok(self.catalog.get(snapshot, namespace)?.into_iter().collect()))?;
         Ok(dropped.first().map(|collection| collection.indexes.len()))
     }
@@ -96,6 +105,14 @@ impl Db {
         Namespace::check_database(database)?;
         ensure!(database != "admin", IllegalOperation, "the 'admin' database cannot be dropped");
         self.drop_all(|snapshot| self.catalog.list(snapshot, Some(database))).map(drop)
+    }
+
+    /// Drops what a crash has left of the collections that `$out` fills.
+    pub(crate) fn drop_temporary_collections(&self) -> Result<()> {
+        self.drop_all(|snapshot| {
+            Ok(self.catalog.list(snapshot, None)?.into_iter().filter(|found| found.is_temporary).collect())
+        })
+        .map(drop)
     }
 
     fn drop_all(&self, find: impl Fn(&Snapshot) -> Result<Vec<Arc<Collection>>>) -> Result<Vec<Arc<Collection>>> {
@@ -110,16 +127,20 @@ impl Db {
 
     pub fn rename_collection(&self, from: &Namespace, to: &Namespace, drop_target: bool) -> Result<()> {
         ensure!(from != to, IllegalOperation, "a collection cannot be renamed to itself");
+        let is_reserved = [from, to].iter().any(|name| name.collection() == SYSTEM_VIEWS);
+        ensure!(!is_reserved, IllegalOperation, "{SYSTEM_VIEWS} cannot be renamed or replaced");
         self.transact(&Interrupt::default(), |mut transaction| {
             let source = self.existing(transaction.snapshot(), from)?;
             check_new_name(transaction.snapshot(), to)?;
+            let is_free = self.catalog.view(transaction.snapshot(), to)?.is_none();
+            ensure!(is_free, NamespaceExists, "the target {to} is a view");
             let target = self.catalog.get(transaction.snapshot(), to)?;
             if let Some(target) = &target {
                 ensure!(drop_target, NamespaceExists, "the target {to} exists; pass dropTarget to replace it");
                 target.drop_with_tables(&mut transaction)?;
             }
             source.unlink(&mut transaction)?;
-            source.insert(&mut transaction, to)?;
+            Entry { is_temporary: false, ..Entry::clone(&source) }.insert(&mut transaction, to)?;
             transaction.commit().coded()?;
             target.iter().for_each(|target| self.catalog.forget(target));
             self.catalog.forget_name(from);
@@ -129,7 +150,7 @@ impl Db {
 
     pub fn collection(&self, namespace: &Namespace) -> Result<Option<CollectionInfo>> {
         let snapshot = self.store.snapshot();
-        Ok(self.catalog.get(&snapshot, namespace)?.map(|collection| describe(&collection, &snapshot)))
+        Ok(self.find_collection(&snapshot, namespace)?.map(|collection| describe(&collection, &snapshot)))
     }
 
     /// The collections of one database or of all, in order of namespace.
@@ -139,12 +160,31 @@ impl Db {
     }
 
     pub(crate) fn existing(&self, snapshot: &Snapshot, namespace: &Namespace) -> Result<Arc<Collection>> {
-        let collection = self.catalog.get(snapshot, namespace)?;
+        let collection = self.find_collection(snapshot, namespace)?;
         collection.ok_or_else(|| error!(NamespaceNotFound, "ns not found: the collection {namespace} does not exist"))
+    }
+
+    /// For what cannot be done to a view.
+    #[inline]
+    pub(crate) fn find_collection(
+        &self,
+        snapshot: &Snapshot,
+        namespace: &Namespace,
+    ) -> Result<Option<Arc<Collection>>> {
+        match self.catalog.get(snapshot, namespace)? {
+            None => self.refuse_view(snapshot, namespace).map(|()| None),
+            found => Ok(found),
+        }
+    }
+
+    fn refuse_view(&self, snapshot: &Snapshot, namespace: &Namespace) -> Result<()> {
+        let is_view = self.catalog.view(snapshot, namespace)?.is_some();
+        ensure!(!is_view, CommandNotSupportedOnView, "{namespace} is a view, not a collection");
+        Ok(())
     }
 }
 
-fn check_new_name(snapshot: &Snapshot, namespace: &Namespace) -> Result<()> {
+pub(crate) fn check_new_name(snapshot: &Snapshot, namespace: &Namespace) -> Result<()> {
     let (database, collection) = (namespace.database(), namespace.collection());
     let length = namespace.as_str().len();
     ensure!(
@@ -154,7 +194,7 @@ fn check_new_name(snapshot: &Snapshot, namespace: &Namespace) -> Result<()> {
     );
     ensure!(!namespace.as_str().contains('$'), InvalidNamespace, "a new name cannot contain '$': {namespace}");
     let may_be_created = match collection.strip_prefix("system.") {
-        None | Some("js" | "users") => true,
+        None | Some("js" | "users" | "views") => true,
         Some("version" | "roles" | "keys" | "new_users" | "backup_users") => database == "admin",
         Some(_) => false,
     };
@@ -189,6 +229,7 @@ fn describe(collection: &Collection, snapshot: &Snapshot) -> CollectionInfo {
         namespace: collection.namespace.clone(),
         uuid: collection.uuid,
         options: collection.options.clone(),
+        cap: collection.cap,
         compressor: snapshot.kind(collection.records).and_then(TableKind::compressor).unwrap_or(Compressor::None),
         count: totals.entries as u64,
         data_size: totals.value_bytes as u64,

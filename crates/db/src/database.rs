@@ -68,8 +68,11 @@ impl<'a> Operation<'a> {
         Self { namespace, collation: None, variables: None, interrupt, notes: None }
     }
 
-    pub(crate) fn scope(self) -> Result<Scope> {
-        Scope::new(self.collation.map_or_else(|| Ok(Collation::default()), Collation::parse)?, self.variables)
+    /// An empty collation is none.
+    #[inline]
+    pub(crate) fn scope(self, default: &Collation) -> Result<Scope> {
+        let asked = self.collation.filter(|spec| !spec.is_empty());
+        Scope::new(asked.map_or_else(|| Ok(default.clone()), Collation::parse)?, self.variables)
     }
 }
 
@@ -131,8 +134,8 @@ impl Db {
             Workspace::new(options.sort_budget(), move || Ok(Box::new(tempfile::tempfile_in(&spill_folder)?)));
         let store = Arc::new(Store::open(fs, store_options).coded()?);
         let db = Self { store, catalog: Arc::default(), workspace, options, maintenance: Maintenance::default() };
-        if let Err(error) = db.drop_unfinished_indexes() {
-            tracing::warn!(%error, "the space of unfinished index builds was not freed");
+        if let Err(error) = db.drop_temporary_collections().and_then(|()| db.drop_unfinished_indexes()) {
+            tracing::warn!(%error, "the space of unfinished index builds and $out stages was not freed");
         }
         Ok(db)
     }

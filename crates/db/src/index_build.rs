@@ -16,7 +16,7 @@ use skink_query::index::{Index, IndexKey, IndexSpec};
 use skink_query::sort::Sorter;
 use skink_query::{Interrupt, RecordId};
 use skink_store::{Direction, Snapshot, TableId, Transaction};
-use skink_value::{Doc, Error, Result, error};
+use skink_value::{Doc, Error, Result, bail, error};
 
 use crate::Db;
 use crate::catalog::{Collection, CollectionOptions};
@@ -29,7 +29,14 @@ use crate::write::{KeyChange, TRANSACTION_SIZE, duplicate_key};
 const FEW_RECORDS: usize = 500;
 const MOST_ROUNDS: usize = 8;
 
-pub fn build(db: &Db, collection: &Collection, specs: &[Arc<IndexSpec>], interrupt: &Interrupt) -> Result<()> {
+/// The index whose id is `replaced` is dropped as the new ones are published.
+pub fn build(
+    db: &Db,
+    collection: &Collection,
+    specs: &[Arc<IndexSpec>],
+    replaced: Option<u64>,
+    interrupt: &Interrupt,
+) -> Result<()> {
     let options = CollectionOptions::parse(&collection.options)?;
     let mut transaction = db.store.begin();
     let new_index = |spec: &Arc<IndexSpec>| {
@@ -41,7 +48,7 @@ pub fn build(db: &Db, collection: &Collection, specs: &[Arc<IndexSpec>], interru
 
     let mut written = collection.activity.written_during_build.write();
     *written = Some(Mutex::default());
-    let mut build = Build { db, collection, interrupt, indexes, snapshot: db.store.snapshot() };
+    let mut build = Build { db, collection, interrupt, indexes, replaced, snapshot: db.store.snapshot() };
     build.snapshot.protect();
     drop(written);
     build.load().and_then(|()| build.catch_up_and_publish()).map_err(|error| error.context("Index build failed"))
@@ -53,6 +60,7 @@ struct Build<'a> {
     collection: &'a Collection,
     interrupt: &'a Interrupt,
     indexes: Vec<Index>,
+    replaced: Option<u64>,
     /// What the indexes reflect.
     snapshot: Snapshot,
 }
@@ -155,7 +163,14 @@ impl<'a> Build<'a> {
             let current = self.db.catalog.get(transaction.snapshot(), namespace)?;
             let current = current.filter(|current| current.records == self.collection.records);
             let current = current.ok_or_else(|| error!(IndexBuildAborted, "{namespace} was dropped or renamed"))?;
-            current.change(&mut transaction, |entry| entry.indexes.extend_from_slice(&self.indexes))?;
+            let place = self.replaced.map(|id| current.indexes.iter().position(|index| index.id == id));
+            let places = match place {
+                None => current.indexes.len()..current.indexes.len(),
+                Some(Some(place)) => place..place + 1,
+                Some(None) => bail!(IndexBuildAborted, "the index was dropped"),
+            };
+            current.change(&mut transaction, |entry| _ = entry.indexes.splice(places, self.indexes.clone()))?;
+            self.replaced.inspect(|&id| transaction.drop_table(TableId(id)));
             transaction.commit().coded()
         })?;
         self.indexes.clear();

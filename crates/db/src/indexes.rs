@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use skink_query::Interrupt;
-use skink_query::index::{Index, IndexSpec};
+use skink_query::index::IndexSpec;
 use skink_store::{TableId, TableKind};
-use skink_value::{Collation, Doc, Namespace, Result, Value, bail, compare_documents, ensure, error};
+use skink_value::{Collation, Doc, Namespace, Result, Value, bail, doc, ensure, error};
 
 use crate::catalog::{Collection, CollectionOptions, StorageChoices};
 use crate::error::Coded;
@@ -29,34 +29,55 @@ impl Db {
         ignore_unknown_options: bool,
     ) -> Result<IndexesCreated> {
         ensure!(!specs.is_empty(), BadValue, "createIndexes needs at least one index");
-        let parse = |spec: &&Doc| {
-            let spec = IndexSpec::parse(spec, ignore_unknown_options)?;
-            storage_choices(&spec).map(|_| Arc::new(spec))
+        let namespace = operation.namespace;
+        let parse_all = |collation: &Collation| -> Result<Vec<Arc<IndexSpec>>> {
+            specs.iter().map(|spec| parse(spec, collation, ignore_unknown_options)).collect()
         };
-        let specs: Vec<Arc<IndexSpec>> = specs.iter().map(parse).collect::<Result<_>>()?;
-        let created_collection = self.create_if_missing(operation.namespace, &CollectionOptions::default())?.is_none();
+        let is_missing = self.find_collection(&self.store.snapshot(), namespace)?.is_none();
+        if is_missing {
+            parse_all(Collation::simple())?;
+        }
+        let created_collection =
+            is_missing && self.create_if_missing(namespace, &CollectionOptions::default())?.is_none();
 
-        let activity = Arc::clone(&self.existing(&self.store.snapshot(), operation.namespace)?.activity);
-        let _only_build = activity.index_build.lock();
-        // The build that was waited for may have added the same indexes.
-        let collection = self.existing(&self.store.snapshot(), operation.namespace)?;
-        ensure!(Arc::ptr_eq(&activity, &collection.activity), IndexBuildAborted, "the collection was dropped");
-        let mut all: Vec<Arc<IndexSpec>> = collection.indexes.iter().map(|index| Arc::clone(&index.spec)).collect();
-        let before = all.len();
-        for spec in specs {
-            if !all.iter().try_fold(false, |found, other| Ok(found || spec.is_satisfied_by(other)?))? {
-                all.push(spec);
-                ensure!(
-                    all.len() <= MOST_INDEXES,
-                    CannotCreateIndex,
-                    "a collection has at most {MOST_INDEXES} indexes"
-                );
+        self.as_only_build(namespace, operation.interrupt, |collection| {
+            let mut all: Vec<Arc<IndexSpec>> = collection.indexes.iter().map(|index| Arc::clone(&index.spec)).collect();
+            let before = all.len();
+            for spec in parse_all(collection.collation())? {
+                if !all.iter().try_fold(false, |found, other| Ok(found || spec.is_satisfied_by(other)?))? {
+                    all.push(spec);
+                    ensure!(
+                        all.len() <= MOST_INDEXES,
+                        CannotCreateIndex,
+                        "a collection has at most {MOST_INDEXES} indexes"
+                    );
+                }
             }
-        }
-        if all.len() > before {
-            index_build::build(self, &collection, &all[before..], operation.interrupt)?;
-        }
-        Ok(IndexesCreated { before, after: all.len(), created_collection })
+            if all.len() > before {
+                index_build::build(self, collection, &all[before..], None, operation.interrupt)?;
+            }
+            Ok(IndexesCreated { before, after: all.len(), created_collection })
+        })
+    }
+
+    /// Waits for the collection's index build, if it has one, and keeps others out while `body` runs.
+    pub(crate) fn as_only_build<T>(
+        &self,
+        namespace: &Namespace,
+        interrupt: &Interrupt,
+        body: impl FnOnce(&Arc<Collection>) -> Result<T>,
+    ) -> Result<T> {
+        let activity = Arc::clone(&self.existing(&self.store.snapshot(), namespace)?.activity);
+        let _only_build = loop {
+            match activity.index_build.try_lock_for(Interrupt::LONGEST_WAIT) {
+                Some(turn) => break turn,
+                None => interrupt.check()?,
+            }
+        };
+        // The build that was waited for has changed the entry.
+        let collection = self.existing(&self.store.snapshot(), namespace)?;
+        ensure!(Arc::ptr_eq(&activity, &collection.activity), IndexBuildAborted, "the collection was dropped");
+        body(&collection)
     }
 
     /// `which` is the command's `index`: a name, `"*"`, an array of names or a key pattern.
@@ -64,11 +85,13 @@ impl Db {
     pub fn drop_indexes(&self, namespace: &Namespace, which: Value<'_>) -> Result<usize> {
         self.transact(&Interrupt::default(), |mut transaction| {
             let collection = self.existing(transaction.snapshot(), namespace)?;
+            let id_of = |which| Ok(collection.indexes[find(&collection, which)?].id);
             let doomed: Vec<u64> = match which {
                 Value::String(all) if all == "*" => collection.indexes[1..].iter().map(|index| index.id).collect(),
-                Value::Array(names) => names.iter().map(|name| named(&collection, name)).collect::<Result<_>>()?,
-                Value::Document(pattern) => vec![with_pattern(&collection, pattern)?],
-                name => vec![named(&collection, name)?],
+                Value::Array(names) if names.iter().all(|name| name.as_string().is_some()) => {
+                    names.iter().map(id_of).collect::<Result<_>>()?
+                }
+                which => vec![id_of(which)?],
             };
             ensure!(!doomed.contains(&collection.id_index().id), InvalidOptions, "the _id index cannot be dropped");
             if !doomed.is_empty() {
@@ -104,19 +127,35 @@ fn storage_choices(spec: &IndexSpec) -> Result<StorageChoices> {
     option.map_or_else(|| Ok(StorageChoices::default()), StorageChoices::parse_for_index)
 }
 
-fn named(collection: &Collection, name: Value<'_>) -> Result<u64> {
-    let Value::String(name) = name else {
-        bail!(TypeMismatch, "'index' must be a name, an array of names or a key pattern, not of type {}", name.kind())
-    };
-    let index = collection.indexes.iter().find(|index| name == index.spec.name());
-    index.map(|index| index.id).ok_or_else(|| error!(IndexNotFound, "index not found with name [{name}]"))
+/// An index takes its collection's collation unless it names one, or is of a kind that cannot have any.
+fn parse(spec: &Doc, default: &Collation, ignore_unknown_options: bool) -> Result<Arc<IndexSpec>> {
+    let mut parsed = IndexSpec::parse(spec, ignore_unknown_options)?;
+    let is_version_1 = parsed.as_doc().get("v").is_some_and(|version| matches!(version, Value::Int32(1)));
+    if let Some(collation) = default.as_doc().filter(|_| !spec.contains("collation") && !is_version_1) {
+        parsed = parsed.with_option("collation", Value::Document(collation))?;
+    }
+    let agrees = !parsed.has_key_pattern(&doc! { "_id": 1 }) || parsed.collation() == default;
+    ensure!(agrees, BadValue, "the _id index must have its collection's collation");
+    storage_choices(&parsed).map(|_| Arc::new(parsed))
 }
 
-fn with_pattern(collection: &Collection, pattern: &Doc) -> Result<u64> {
-    let matches = |index: &&Index| compare_documents(index.spec.key_pattern(), pattern, Collation::simple()).is_eq();
-    match collection.indexes.iter().filter(matches).collect::<Vec<_>>()[..] {
-        [] => Err(error!(IndexNotFound, "can't find index with key: {pattern}")),
-        [index] => Ok(index.id),
-        _ => Err(error!(181, "several indexes have the key {pattern}: name the one to drop")),
+/// The place of the index that has this name or key pattern.
+pub fn find(collection: &Collection, which: Value<'_>) -> Result<usize> {
+    let places = |matches: &dyn Fn(&IndexSpec) -> bool| -> Vec<usize> {
+        (0..collection.indexes.len()).filter(|&place| matches(&collection.indexes[place].spec)).collect()
+    };
+    match which {
+        Value::String(name) => (places(&|spec| name == spec.name()).pop())
+            .ok_or_else(|| error!(IndexNotFound, "index not found with name [{name}]")),
+        Value::Document(pattern) => match places(&|spec| spec.has_key_pattern(pattern))[..] {
+            [] => Err(error!(IndexNotFound, "can't find index with key: {pattern}")),
+            [place] => Ok(place),
+            _ => Err(error!(181, "several indexes have the key {pattern}: name the one you mean")),
+        },
+        _ => bail!(
+            TypeMismatch,
+            "'index' must be a name, an array of names or a key pattern, not of type {}",
+            which.kind()
+        ),
     }
 }

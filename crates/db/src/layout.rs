@@ -12,7 +12,7 @@ use std::ops::Deref;
 
 use skink_query::RecordId;
 use skink_query::index::{Index, IndexKey};
-use skink_store::{Snapshot, TableId, Transaction};
+use skink_store::{Direction, KeyRange, Snapshot, TableId, Transaction};
 use skink_value::Result;
 
 use crate::catalog::Collection;
@@ -104,6 +104,17 @@ impl IndexTable {
     #[inline]
     pub fn holder(self, snapshot: &Snapshot, key: &[u8], collection: Option<&Collection>) -> Result<Option<RecordId>> {
         snapshot.get(self.table, key).coded_in(collection)?.map(|value| Ok(self.decode(key, &value)?.1)).transpose()
+    }
+
+    /// Whether a record besides `id` has `key` in an index that is not unique.
+    pub fn has_other_holder(self, snapshot: &Snapshot, key: &[u8], id: RecordId) -> Result<bool> {
+        let mut entries = snapshot.scan(self.table, KeyRange::new(key, [key, &[0xFF]].concat()), Direction::Forward);
+        while entries.advance().coded_in(None)? {
+            if self.decode(entries.key(), entries.value())?.1 != id {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     #[inline]

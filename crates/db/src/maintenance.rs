@@ -1,6 +1,6 @@
 //! The one thread that does a database's upkeep unasked, as a table of periodic jobs.
 //!
-//! Invariants: no answer depends on a job having run. A job calls [`Pace::rest`] every few milliseconds of work, with
+//! Invariants: no answer depends on a job having run, but for the documents that expire. A job calls [`Pace::rest`] every few milliseconds of work, with
 //! no snapshot or lock held, which both limits its rate and lets the thread stop promptly.
 
 use std::cell::Cell;
@@ -23,7 +23,10 @@ struct Job {
     run: fn(&Db, &Pace) -> Result<()>,
 }
 
-const JOBS: &[Job] = &[Job { name: "statistics", interval: Duration::from_secs(1), run: crate::statistics::refresh }];
+const JOBS: &[Job] = &[
+    Job { name: "statistics", interval: Duration::from_secs(1), run: crate::statistics::refresh },
+    Job { name: "expiry", interval: Duration::from_mins(1), run: crate::expiry::delete_expired },
+];
 
 /// The thread rests this many times as long as it works, so it takes at most a tenth of a core, and of a disk's time.
 const REST_PER_WORK: u32 = 9;

@@ -19,6 +19,9 @@ pub struct Interrupt {
 }
 
 impl Interrupt {
+    /// An operation that waits for something stops to [`check`](Self::check) at least this often.
+    pub const LONGEST_WAIT: Duration = Duration::from_millis(50);
+
     /// Stops operations once `shutdown` is set.
     pub fn on_shutdown(shutdown: Arc<AtomicBool>) -> Self {
         Self { shutdown: Some(shutdown), ..Self::default() }

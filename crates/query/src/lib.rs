@@ -27,5 +27,5 @@ pub use context::Context;
 pub use interrupt::Interrupt;
 pub use operator::{Description, Metadata, Operator, Plan, Row};
 pub use scope::Scope;
-pub use source::{IndexCursor, KeyRange, RecordCursor, RecordId, Source};
+pub use source::{IndexCursor, KeyRange, RecordCursor, RecordId, Source, ViewStages};
 pub use workspace::{Reservation, SpillFile, Workspace};

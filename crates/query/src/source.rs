@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use skink_value::key::Direction;
-use skink_value::{Doc, Namespace, Result};
+use skink_value::{ArrayBuf, Collation, Doc, Namespace, Result};
 
 use crate::index::Index;
 use crate::plan::{PlanCache, PlanNotes};
@@ -23,12 +23,24 @@ pub struct KeyRange {
     pub end: Vec<u8>,
 }
 
+/// What turns a collection's documents into a view's.
+#[derive(Clone, Debug)]
+pub struct ViewStages {
+    pub stages: ArrayBuf,
+    pub collation: Collation,
+}
+
 /// A snapshot of a collection and its indexes. A collection that does not exist is an empty source with no indexes.
 pub trait Source {
     fn namespace(&self) -> &Namespace;
 
     /// Calls `body` with another collection of the same database, at the same moment.
     fn with_sibling(&self, collection: &str, body: &mut dyn FnMut(&dyn Source) -> Result<()>) -> Result<()>;
+
+    /// For a sibling that is a view. All the other methods then speak of the collection beneath it.
+    fn view(&self) -> Option<&ViewStages> {
+        None
+    }
 
     /// The indexes that are ready for use.
     fn indexes(&self) -> &[Index];

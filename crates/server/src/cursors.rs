@@ -31,6 +31,8 @@ pub struct Owner {
     pub session: Option<SessionId>,
     /// Whether a cursor outside a session ends when it has been idle.
     pub times_out: bool,
+    /// Whether a `getMore` that finds nothing waits, for as long as its `maxTimeMS`.
+    pub awaits_data: bool,
 }
 
 pub struct Cursors {

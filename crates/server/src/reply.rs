@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use skink_db::Cursor;
+use skink_db::{Cursor, Interrupt};
 use skink_value::{Code, Doc, DocWriter, Error, MAX_DOCUMENT_SIZE, Namespace, Number, Result, ensure};
 
 use crate::cursors::{Owner, Results};
@@ -73,11 +73,12 @@ pub struct FirstBatch {
     /// Close the cursor after this batch.
     pub is_last: bool,
     pub times_out: bool,
+    pub awaits_data: bool,
 }
 
 impl FirstBatch {
     pub fn of(size: u64) -> Self {
-        Self { size, limit: None, is_last: false, times_out: true }
+        Self { size, limit: None, is_last: false, times_out: true, awaits_data: false }
     }
 
     /// A listing comes whole unless asked otherwise.
@@ -90,9 +91,11 @@ impl FirstBatch {
     pub fn write(self, call: &Call<'_>, namespace: Namespace, cursor: Cursor, reply: &mut DocWriter<'_>) -> Result<()> {
         let mut results = Results { cursor, documents_left: self.limit, time_left: call.time_left() };
         let mut reply = reply.document("cursor");
-        let has_more = batch(call, &mut results, self.size, "firstBatch", &mut reply)?;
+        let has_more = batch(call, &mut results, self.size, None, "firstBatch", &mut reply)?;
+        results.time_left.take_if(|_| self.awaits_data);
         reply.push("ns", namespace.as_str());
-        let owner = Owner { namespace, session: call.session, times_out: self.times_out };
+        let owner =
+            Owner { namespace, session: call.session, times_out: self.times_out, awaits_data: self.awaits_data };
         let id = if has_more && !self.is_last { call.server.cursors.register(owner, results)? } else { 0 };
         reply.push("id", id);
         Ok(())
@@ -100,21 +103,37 @@ impl FirstBatch {
 }
 
 /// Writes up to `size` results, as many as fit in 16 MiB and at least one. Returns whether more may follow.
+/// While there is none, it waits for one until `deadline`.
 #[inline]
-pub fn batch(call: &Call<'_>, results: &mut Results, size: u64, name: &str, reply: &mut DocWriter<'_>) -> Result<bool> {
+pub fn batch(
+    call: &Call<'_>,
+    results: &mut Results,
+    size: u64,
+    deadline: Option<Instant>,
+    name: &str,
+    reply: &mut DocWriter<'_>,
+) -> Result<bool> {
     /// An element's tag and name.
     const ELEMENT_OVERHEAD: usize = 9;
     let clock = results.time_left.map(|left| (left, Instant::now()));
     let mut array = reply.array(name);
-    let mut accept = |document: &Doc| {
-        let fits = array.is_empty() || array.size() + document.size() + ELEMENT_OVERHEAD <= MAX_DOCUMENT_SIZE;
-        if fits {
-            array.push(document);
-        }
-        fits
-    };
     let size = usize::try_from(size).unwrap_or(usize::MAX);
-    let has_more = results.cursor.next_batch(call.db(), call.interrupt(), size, &mut accept)?;
+    let has_more = loop {
+        let mut accept = |document: &Doc| {
+            let fits = array.is_empty() || array.size() + document.size() + ELEMENT_OVERHEAD <= MAX_DOCUMENT_SIZE;
+            if fits {
+                array.push(document);
+            }
+            fits
+        };
+        let has_more = results.cursor.next_batch(call.db(), call.interrupt(), size, &mut accept)?;
+        let Some(deadline) = deadline.filter(|&deadline| has_more && array.is_empty() && Instant::now() < deadline)
+        else {
+            break has_more;
+        };
+        results.cursor.wait_for_more(deadline.min(Instant::now() + Interrupt::LONGEST_WAIT));
+        call.interrupt().check()?;
+    };
     let bytes = array.size();
     ensure!(
         bytes <= MAX_COMMAND_SIZE,

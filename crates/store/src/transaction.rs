@@ -73,6 +73,12 @@ impl<'a> Transaction<'a> {
         self.take_claim(table, key, KeyHash::new(table, key)).map(drop)
     }
 
+    /// Claims a key that holds no value, and marks it as written. Of the transactions that do so for one key, each
+    /// commits only if its snapshot has all the earlier ones.
+    pub fn take_turn(&mut self, table: TableId, key: &[u8]) -> Result<()> {
+        self.claim(table, key).map(|()| self.write(table, key, None, None))
+    }
+
     /// Claims a key and reads it, in a table where this transaction claims every key that it inserts.
     #[inline]
     pub fn claim_and_get(&mut self, table: TableId, key: &[u8]) -> Result<Option<Bytes<'_>>> {

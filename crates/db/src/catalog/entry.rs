@@ -1,7 +1,7 @@
 //! A collection's entry in the catalog, stored as BSON under its namespace:
 //!
 //! ```text
-//! {uuid, options, records: table id, indexes: [{table, spec, multikey}, ...]}
+//! {uuid, options, records: table id, indexes: [{table, spec, multikey}, ...], temporary: true?}
 //! ```
 //!
 //! Tables are named by id alone, so a rename changes nothing but the entry's key.
@@ -12,10 +12,10 @@ use std::sync::Arc;
 use skink_query::index::{Index, IndexSpec, Multikey};
 use skink_query::plan::PlanCache;
 use skink_store::{TableId, Transaction};
-use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, doc};
+use skink_value::{ArrayBuf, Collation, Doc, DocBuf, Namespace, Result, Value, doc};
 
-use super::Activity;
 use super::validator::Validator;
+use super::{Activity, Cap};
 use crate::error::{Coded, malformed};
 use crate::statistics::IndexActivity;
 
@@ -29,6 +29,8 @@ pub struct Entry {
     pub records: TableId,
     /// `_id_` comes first.
     pub indexes: Vec<Index>,
+    /// Dropped at the next start, unless it has been renamed by then.
+    pub is_temporary: bool,
 }
 
 /// An entry as some snapshot has it.
@@ -39,6 +41,7 @@ pub struct Collection {
     pub index_activities: Vec<Arc<IndexActivity>>,
     pub plan_cache: PlanCache,
     pub validator: Option<Validator>,
+    pub cap: Option<Cap>,
     entry: Entry,
     stored: Vec<u8>,
 }
@@ -64,25 +67,31 @@ impl Entry {
         &self.indexes[0]
     }
 
+    /// The default for operations and new indexes.
+    pub fn collation(&self) -> &Collation {
+        self.id_index().spec.collation()
+    }
+
     fn encode(&self) -> DocBuf {
         let encode_index = |index: &Index| doc! { "table": index.id as i64, "spec": index.spec.to_stored(), "multikey": index.multikey.to_doc() };
-        doc! {
+        let mut entry = doc! {
             "uuid": Value::Binary { subtype: UUID_SUBTYPE, bytes: &self.uuid },
             "options": self.options,
             "records": self.records.0 as i64,
             "indexes": self.indexes.iter().map(encode_index).collect::<ArrayBuf>(),
+        };
+        if self.is_temporary {
+            entry.push("temporary", true);
         }
+        entry
     }
 
     /// `None` if it is malformed, and an error if it has an index that this release cannot use.
     fn decode(stored: &[u8]) -> Option<Result<Self>> {
         let table = |value: Value<'_>| u64::try_from(value.as_number()?.to_exact_i64()?).ok();
-        let decode_index = |(place, index): (usize, Value<'_>)| {
+        let decode_index = |index: Value<'_>| {
             let index = index.as_doc()?;
-            let spec = match place {
-                0 => Ok(IndexSpec::for_id()),
-                _ => IndexSpec::from_stored(index.get("spec")?.as_doc()?),
-            };
+            let spec = IndexSpec::from_stored(index.get("spec")?.as_doc()?);
             let multikey = Multikey::from_doc(index.get("multikey")?.as_doc()?)?;
             let id = table(index.get("table")?)?;
             Some(spec.map(|spec| Index { id, spec: Arc::new(spec), multikey }))
@@ -90,10 +99,10 @@ impl Entry {
         let entry = Doc::validate(stored).ok()?;
         let Value::Binary { bytes: uuid, .. } = entry.get("uuid")? else { return None };
         let indexes = entry.get("indexes")?.as_array().filter(|indexes| !indexes.is_empty())?;
-        let indexes: Result<_> = indexes.iter().enumerate().map(decode_index).collect::<Option<_>>()?;
+        let indexes: Result<_> = indexes.iter().map(decode_index).collect::<Option<_>>()?;
         let (uuid, records) = (uuid.try_into().ok()?, TableId(table(entry.get("records")?)?));
         let options = entry.get("options")?.as_doc()?.to_owned();
-        Some(indexes.map(|indexes| Self { uuid, options, records, indexes }))
+        Some(indexes.map(|indexes| Self { uuid, options, records, indexes, is_temporary: entry.contains("temporary") }))
     }
 }
 
@@ -105,7 +114,7 @@ impl Collection {
     ) -> Result<Self> {
         let entry = Entry::decode(stored).ok_or_else(|| malformed(&format!("the catalog entry of {namespace}")))?;
         let entry = entry.map_err(|error| error.context(format_args!("reading the catalog entry of {namespace}")))?;
-        let validator = Validator::of(&entry.options)?;
+        let (validator, cap) = (Validator::of(&entry.options, entry.collation())?, Cap::parse(&entry.options)?);
         let activity = activity(entry.records);
         let index_activities = activity.indexes.of(&entry.indexes);
         Ok(Self {
@@ -114,6 +123,7 @@ impl Collection {
             index_activities,
             plan_cache: PlanCache::default(),
             validator,
+            cap,
             entry,
             stored: stored.into(),
         })

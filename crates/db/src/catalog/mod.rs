@@ -3,22 +3,29 @@
 //! The catalog is an ordinary table from namespace to entry, so every snapshot has the catalog that goes with its
 //! data. What is kept here is only a cache of parsed entries, checked against the snapshot on every use.
 
+mod capped;
 mod entry;
+mod modification;
 mod options;
 mod validator;
+mod view;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+pub use capped::Cap;
 pub use entry::{Collection, Entry};
-pub use options::{CollectionOptions, StorageChoices, parse_modification};
+pub use modification::{IndexChange, Modification};
+pub use options::{CollectionOptions, StorageChoices};
 use parking_lot::{Mutex, RwLock};
 use skink_query::RecordId;
 use skink_store::{Direction, KeyRange, Position, Snapshot, TableId};
 use skink_value::{Namespace, Result};
 pub use validator::ValidatorOptions;
+pub use view::{DEEPEST_VIEW, SYSTEM_VIEWS, ViewDefinition, system_views};
 
 use crate::error::Coded;
+use crate::signal::Signal;
 use crate::statistics::IndexActivities;
 
 #[derive(Default)]
@@ -33,6 +40,10 @@ pub struct Catalog {
 pub struct Activity {
     pub indexes: IndexActivities,
     pub last_record: AtomicU64,
+    /// In a capped collection, no record up to this id is left.
+    pub evicted_through: AtomicU64,
+    /// Raised by each commit to a capped collection.
+    pub written: Signal,
     /// Held by the one index build that may run.
     pub index_build: Mutex<()>,
     /// While an index is being built, the records written since it last looked.

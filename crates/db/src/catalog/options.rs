@@ -1,35 +1,22 @@
-//! The options of `create` and `collMod`, and the storage settings that `create` and `createIndexes` spell in
+//! The options of `create`, and the storage settings that `create` and `createIndexes` spell in
 //! WiredTiger's terms.
 
 use skink_query::index::IndexSpec;
 use skink_store::Compressor;
-use skink_value::{Collation, Doc, DocBuf, Error, Field, Result, Value, bail, compare_documents, ensure, error};
+use skink_value::{
+    Array, ArrayBuf, Collation, Doc, DocBuf, Error, Field, Kind, Result, Value, bail, doc, ensure, error,
+};
 
-use super::ValidatorOptions;
+use super::{Cap, ValidatorOptions};
 
 /// What MongoDB's `create` takes and Skink's does not, with the feature that each asks for.
-const UNSUPPORTED: [(&str, &[&str]); 7] = [
-    ("a default collation for a collection", &["collation"]),
-    ("capped collections", &["capped", "size", "max"]),
-    ("views", &["viewOn", "pipeline"]),
+const UNSUPPORTED: [(&str, &[&str]); 3] = [
     ("time series collections", &["timeseries"]),
     ("clustered collections", &["clusteredIndex", "expireAfterSeconds"]),
-    ("change streams", &["changeStreamPreAndPostImages"]),
     ("queryable encryption", &["encryptedFields"]),
 ];
 
-/// What MongoDB's `collMod` takes and Skink's does not.
-const UNSUPPORTED_MODIFICATIONS: [&str; 9] = [
-    "index",
-    "viewOn",
-    "pipeline",
-    "expireAfterSeconds",
-    "timeseries",
-    "cappedSize",
-    "cappedMax",
-    "changeStreamPreAndPostImages",
-    "dryRun",
-];
+pub(super) const IMAGES: &str = "changeStreamPreAndPostImages";
 
 #[derive(Default)]
 pub struct CollectionOptions {
@@ -37,6 +24,11 @@ pub struct CollectionOptions {
     pub listed: DocBuf,
     pub storage: StorageChoices,
     pub index_defaults: StorageChoices,
+    pub collation: Collation,
+    pub cap: Option<Cap>,
+    /// What a view reads, and its stages.
+    pub view: Option<(String, ArrayBuf)>,
+    pub is_temporary: bool,
 }
 
 /// What a `storageEngine` option asks for.
@@ -46,21 +38,68 @@ pub struct StorageChoices {
     pub prefix_compression: Option<bool>,
 }
 
-pub(super) fn document<'a>(field: Field<'a>) -> Result<&'a Doc> {
-    let (name, kind) = (field.name(), field.kind());
-    field.value().as_doc().ok_or_else(|| error!(TypeMismatch, "'{name}' must be an object, not of type {kind}"))
+pub(super) fn given<'a>(options: &'a Doc, name: &str) -> Option<Field<'a>> {
+    options.field(name).filter(|field| !field.value().is_nullish())
+}
+
+fn mistyped(field: Field<'_>, expected: &str) -> Error {
+    error!(TypeMismatch, "'{}' must be {expected}, not of type {}", field.name(), field.kind())
+}
+
+pub(super) fn document(field: Field<'_>) -> Result<&Doc> {
+    field.value().as_doc().ok_or_else(|| mistyped(field, "an object"))
+}
+
+pub(super) fn text(field: Field<'_>) -> Result<&str> {
+    field.value().as_str().ok_or_else(|| mistyped(field, "a string"))
+}
+
+pub(super) fn flag(field: Field<'_>) -> Result<bool> {
+    let is_flag = field.kind() == Kind::Bool || field.kind().is_number();
+    is_flag.then(|| field.value().is_truthy()).ok_or_else(|| mistyped(field, "a boolean"))
+}
+
+/// Rounded toward zero, and to the nearest that a long can hold.
+pub(super) fn integer(field: Field<'_>) -> Result<i64> {
+    let number = field.value().as_number().ok_or_else(|| mistyped(field, "a number"))?;
+    Ok(number.truncate_to_i64().unwrap_or(number.to_f64() as i64))
+}
+
+pub(super) fn view_on(field: Field<'_>) -> Result<&str> {
+    Some(text(field)?).filter(|name| !name.is_empty()).ok_or_else(|| error!(BadValue, "'viewOn' cannot be empty"))
+}
+
+pub(super) fn pipeline(field: Field<'_>) -> Result<&Array> {
+    let stages = field.value().as_array().filter(|stages| stages.iter().all(|stage| stage.as_doc().is_some()));
+    stages.ok_or_else(|| mistyped(field, "an array of objects"))
+}
+
+pub(super) fn images(field: Field<'_>) -> Result<bool> {
+    let spec = document(field)?;
+    if let Some(other) = spec.iter().find(|field| !field.is_named(b"enabled")) {
+        bail!(IDLUnknownField, "'{IMAGES}.{}' is an unknown field", other.name());
+    }
+    flag(given(spec, "enabled").ok_or_else(|| error!(IDLFailedToParse, "'{IMAGES}' needs the field 'enabled'"))?)
+}
+
+pub(super) fn list_images(listed: &mut DocBuf) {
+    listed.push(IMAGES, doc! { "enabled": true });
 }
 
 impl CollectionOptions {
     pub fn parse(options: &Doc) -> Result<Self> {
-        let mut parsed = Self::default();
+        let collation = given(options, "collation").map(|field| Collation::parse(document(field)?)).transpose()?;
+        let mut parsed =
+            Self { collation: collation.unwrap_or_default(), cap: Cap::parse(options)?, ..Self::default() };
         for field in options {
             match (field.keyword(), field.value()) {
                 (_, Value::Null) | ("autoIndexId", Value::Bool(true)) => {}
-                ("capped" | "clusteredIndex", flag) if !flag.is_truthy() => {}
-                (name, _) if ValidatorOptions::NAMES.contains(&name) => {}
-                ("collation", _) if Collation::parse(document(field)?)?.is_simple() => {}
-                ("idIndex", _) => check_id_index(document(field)?)?,
+                ("clusteredIndex", flag) if !flag.is_truthy() => {}
+                (name, _) if ValidatorOptions::NAMES.contains(&name) || Cap::NAMES.contains(&name) => {}
+                ("collation" | "viewOn" | "pipeline", _) => {}
+                (IMAGES, _) if images(field)? => list_images(&mut parsed.listed),
+                (IMAGES, _) => {}
+                ("idIndex", _) => check_id_index(document(field)?, &parsed.collation)?,
                 ("storageEngine", _) => {
                     parsed.storage = StorageChoices::parse(document(field)?)?;
                     ensure!(
@@ -85,28 +124,33 @@ impl CollectionOptions {
             }
         }
         ValidatorOptions::parse(options)?.list(&mut parsed.listed.writer());
+        parsed.cap.inspect(|cap| cap.list(&mut parsed.listed.writer()));
+        let stages = given(options, "pipeline").map(pipeline).transpose()?;
+        match given(options, "viewOn").map(view_on).transpose()? {
+            Some(source) => {
+                let is_plain = parsed.listed.is_empty() && !options.contains("idIndex");
+                ensure!(is_plain, InvalidOptions, "a view takes only viewOn, pipeline and collation");
+                parsed.view = Some((source.to_owned(), stages.unwrap_or(Array::EMPTY).to_owned()));
+            }
+            None => ensure!(stages.is_none(), InvalidOptions, "'pipeline' needs 'viewOn'"),
+        }
+        if let Some(collation) = parsed.collation.as_doc() {
+            parsed.listed.push("collation", collation);
+        }
         Ok(parsed)
     }
 }
 
-/// Reads the options of `collMod`.
-pub fn parse_modification(options: &Doc) -> Result<ValidatorOptions<'_>> {
-    for field in options {
-        let name = field.keyword();
-        if !UNSUPPORTED_MODIFICATIONS.contains(&name) {
-            let is_known = ValidatorOptions::NAMES.contains(&name);
-            ensure!(is_known, IDLUnknownField, "BSON field 'collMod.{name}' is an unknown field.");
-        } else if !field.value().is_nullish() {
-            return Err(Error::unsupported(format_args!("the collMod option '{name}'")));
-        }
-    }
-    ValidatorOptions::parse(options)
-}
-
-fn check_id_index(spec: &Doc) -> Result<()> {
-    let (asked, only) = (IndexSpec::parse(spec, false)?, IndexSpec::for_id());
-    let same_key = compare_documents(asked.key_pattern(), only.key_pattern(), Collation::simple()).is_eq();
-    ensure!(same_key, BadValue, "idIndex must have the key {{ _id: 1 }}, not {}", asked.key_pattern());
+fn check_id_index(spec: &Doc, collation: &Collation) -> Result<()> {
+    let asked = IndexSpec::parse(spec, false)?;
+    ensure!(
+        asked.has_key_pattern(&doc! { "_id": 1 }),
+        BadValue,
+        "idIndex must have the key {{ _id: 1 }}, not {}",
+        asked.key_pattern()
+    );
+    let agrees = !spec.contains("collation") || asked.collation() == collation;
+    ensure!(agrees, BadValue, "idIndex must have its collection's collation");
     Ok(())
 }
 

@@ -4,7 +4,7 @@
 
 use skink_query::Scope;
 use skink_query::filter::{Filter, Mismatch};
-use skink_value::{ArrayBuf, Doc, DocBuf, DocWriter, Error, Field, Namespace, Result, doc, ensure, error};
+use skink_value::{ArrayBuf, Collation, Doc, DocBuf, DocWriter, Error, Field, Namespace, Result, doc, ensure, error};
 
 use super::options::document;
 use crate::write::check_limits;
@@ -75,7 +75,7 @@ impl<'a> ValidatorOptions<'a> {
             || namespace.collection().starts_with("system.");
         ensure!(!is_internal, InvalidOptions, "{namespace} is an internal collection, so it cannot have a validator");
         check_limits(spec, "validator")?;
-        compile(spec).map(drop)
+        compile(spec, Collation::simple()).map(drop)
     }
 
     /// An empty validator is no validator.
@@ -91,8 +91,9 @@ fn one_of(field: Field<'_>, choices: &[&'static str]) -> Result<&'static str> {
     choice.ok_or_else(|| error!(BadValue, "'{name}' must be one of {}, not {value}", choices.join(", ")))
 }
 
-fn compile(spec: &Doc) -> Result<Filter> {
-    Filter::parse_validator(spec, &Scope::default()).map_err(|error| error.context("The validator is not valid"))
+fn compile(spec: &Doc, collation: &Collation) -> Result<Filter> {
+    Filter::parse_validator(spec, &Scope::new(collation.clone(), None)?)
+        .map_err(|error| error.context("The validator is not valid"))
 }
 
 /// A validator that is in force.
@@ -100,17 +101,17 @@ pub struct Validator {
     /// If a stored validator does not compile, writes fail with this error, and reads and `collMod` still work.
     filter: Result<Filter>,
     /// Kept if it mentions `$$NOW`, which compiling fixes, so that it can be compiled again for each write.
-    timed_spec: Option<DocBuf>,
+    timed_spec: Option<(DocBuf, Collation)>,
     spares_invalid_documents: bool,
     only_warns: bool,
 }
 
 impl Validator {
-    pub fn of(options: &Doc) -> Result<Option<Self>> {
+    pub fn of(options: &Doc, collation: &Collation) -> Result<Option<Self>> {
         let options = ValidatorOptions::parse(options)?;
         Ok(options.spec().filter(|_| options.level != Some("off")).map(|spec| Self {
-            filter: compile(spec),
-            timed_spec: memchr::memmem::find(spec.as_bytes(), b"$$NOW").map(|_| spec.to_owned()),
+            filter: compile(spec, collation),
+            timed_spec: memchr::memmem::find(spec.as_bytes(), b"$$NOW").map(|_| (spec.to_owned(), collation.clone())),
             spares_invalid_documents: options.level == Some("moderate"),
             only_warns: options.action == Some("warn"),
         }))
@@ -118,7 +119,7 @@ impl Validator {
 
     /// `old` is the document that `new` replaces. A document on which the filter fails to run is not valid.
     pub fn check(&self, namespace: &Namespace, old: Option<&Doc>, new: &Doc) -> Result<()> {
-        let current = self.timed_spec.as_deref().map(compile);
+        let current = self.timed_spec.as_ref().map(|(spec, collation)| compile(spec, collation));
         let filter = current.as_ref().unwrap_or(&self.filter).as_ref().map_err(Error::clone)?;
         let is_valid = |document| filter.matches(document).unwrap_or(false);
         if is_valid(new) || (self.spares_invalid_documents && old.is_some_and(|old| !is_valid(old))) {

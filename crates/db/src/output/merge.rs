@@ -3,8 +3,8 @@
 use skink_query::pipeline::Reshape;
 use skink_query::{Interrupt, Scope};
 use skink_value::{
-    ArrayBuf, Code, Doc, DocBuf, FieldPath, Namespace, ObjectId, Result, Value, ValueBuf, array, bail, doc, ensure,
-    error,
+    ArrayBuf, Code, Collation, Doc, DocBuf, FieldPath, Namespace, ObjectId, Result, Value, ValueBuf, array, bail, doc,
+    ensure, error,
 };
 
 use super::{for_each_batch, insert_all, parse_target};
@@ -92,7 +92,7 @@ impl Merge {
             matched,
             unmatched,
             variables: Reshape::parse(&array![doc! { "$replaceWith": variables }], scope)?,
-            collation: operation.collation.map(ToOwned::to_owned),
+            collation: scope.collation().as_doc().map(ToOwned::to_owned),
             command_variables: operation.variables.map(ToOwned::to_owned),
             bypass_validation,
         })
@@ -109,7 +109,8 @@ impl Merge {
     }
 
     fn check_unique(&self, db: &Db, operation: Operation<'_>) -> Result<()> {
-        let (scope, collection) = (operation.scope()?, db.catalog.get(&db.store.snapshot(), &self.target)?);
+        let collection = db.find_collection(&db.store.snapshot(), &self.target)?;
+        let scope = operation.scope(Collation::simple())?;
         let is_unique = collection.iter().flat_map(|collection| &collection.indexes).any(|index| {
             let (spec, fields) = (&index.spec, index.spec.fields());
             let has_fields = fields.len() == self.on.len() && fields.iter().all(|field| self.on.contains(&field.path));

@@ -5,7 +5,8 @@ use skink_query::Interrupt;
 use skink_value::{Doc, DocBuf, Namespace, Result, Value, ensure};
 
 use super::{for_each_batch, insert_all, parse_target};
-use crate::{Cursor, Db, Operation};
+use crate::catalog::CollectionOptions;
+use crate::{Cursor, Db, IndexInfo, Operation};
 
 pub(super) fn parse(spec: Value<'_>, source: &Namespace) -> Result<Namespace> {
     ensure!(
@@ -27,12 +28,14 @@ pub(super) fn write(
 ) -> Result<()> {
     let definition = || -> Result<(DocBuf, Vec<DocBuf>)> {
         let Some(info) = db.collection(target)? else { return Ok(Default::default()) };
-        Ok((info.options, info.indexes.into_iter().skip(1).map(|index| index.spec).collect()))
+        Ok((info.options, info.indexes.iter().skip(1).map(IndexInfo::spec_with_collation).collect()))
     };
     let (options, indexes) = definition()?;
     let staging = Namespace::new(target.database(), &format!("tmp.agg_out.{:032x}", fastrand::u128(..)))?;
     let operation = Operation::new(&staging, interrupt);
-    db.create_collection(&staging, &options)?;
+    let staging_options = CollectionOptions { is_temporary: true, ..CollectionOptions::parse(&options)? };
+    ensure!(staging_options.cap.is_none(), 17152, "$out cannot replace {target}, which is capped");
+    db.create_if_missing(&staging, &staging_options)?;
 
     let written = for_each_batch(results, db, interrupt, |batch| insert_all(db, operation, batch, bypass_validation))
         .and_then(|()| {

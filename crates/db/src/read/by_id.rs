@@ -2,30 +2,43 @@
 
 use skink_query::{Context, Description, Metadata, Operator, RecordId, Row, Scope, Source};
 use skink_value::key::{self, Direction};
-use skink_value::{Doc, Kind, Result, doc, ensure};
+use skink_value::{Collation, Doc, Kind, Namespace, Result, Value, doc, ensure};
 
 /// The `_id` index key of the one document that a filter can match.
-pub struct IdKey(Vec<u8>);
+pub struct IdKey {
+    bytes: Vec<u8>,
+    collation: Collation,
+}
 
 impl IdKey {
-    /// `None` unless the filter is a plain equality on `_id`, and means what the index does by it.
+    /// `None` unless the filter is a plain equality on `_id`, and means what an index of that collation does by it.
     #[inline]
-    pub fn of(filter: &Doc, scope: &Scope) -> Option<Self> {
+    pub fn of(filter: &Doc, scope: &Scope, collation: &Collation) -> Option<Self> {
         let mut fields = filter.iter();
         let id = fields.next().filter(|field| field.is_named(b"_id"))?;
         let is_plain = !matches!(id.kind(), Kind::Document | Kind::Array | Kind::Regex | Kind::Undefined);
-        (is_plain && fields.next().is_none() && scope.collation().is_simple()).then(|| {
-            let mut key = Vec::with_capacity(id.payload().len() + 8);
-            key::encode(id.value(), Direction::Ascending, scope.collation(), &mut key);
-            Self(key)
-        })
+        (is_plain && fields.next().is_none() && scope.collation() == collation)
+            .then(|| Self::new(id.value(), collation))
+    }
+
+    /// For the collections whose documents are named after namespaces.
+    pub fn for_name(namespace: &Namespace) -> Self {
+        Self::new(Value::string(namespace.as_str()), Collation::simple())
+    }
+
+    #[inline]
+    fn new(id: Value<'_>, collation: &Collation) -> Self {
+        let mut bytes = Vec::with_capacity(48);
+        key::encode(id, Direction::Ascending, collation, &mut bytes);
+        Self { bytes, collation: collation.clone() }
     }
 
     /// Replaces the contents of `document` if there is one.
     #[inline]
     pub fn fetch(&self, source: &dyn Source, document: &mut Vec<u8>) -> Result<Option<RecordId>> {
         let Some(index) = source.indexes().first() else { return Ok(None) };
-        let Some(id) = source.find_unique(index, &self.0)? else { return Ok(None) };
+        ensure!(*index.spec.collation() == self.collation, QueryPlanKilled, "the collection was replaced");
+        let Some(id) = source.find_unique(index, &self.bytes)? else { return Ok(None) };
         ensure!(source.fetch(id, document)?, DataCorruptionDetected, "an entry of the _id index leads to no document");
         Ok(Some(id))
     }

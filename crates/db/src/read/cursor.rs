@@ -3,11 +3,12 @@
 //! Invariant: between batches a cursor holds keys to resume from and no snapshot, so an idle client pins nothing.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use skink_query::filter::Filter;
 use skink_query::{Interrupt, Plan, Scope};
 use skink_store::Snapshot;
-use skink_value::{Doc, DocBuf, Result, error};
+use skink_value::{Collation, Doc, DocBuf, Namespace, Result, error};
 
 use super::View;
 use super::source::Counted;
@@ -33,16 +34,39 @@ pub(super) struct Query {
     pub first_snapshot: Option<Snapshot>,
     /// The most results that can still come, so that reaching a limit closes the cursor without another round trip.
     pub remaining: u64,
-    /// Whether to find out, when a batch is full, if there is more. MongoDB does for pipelines and not for `find`.
-    pub looks_ahead: bool,
+    pub ending: Ending,
+}
+
+/// How a query meets the end of its results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// When a batch comes up short, as MongoDB's `find` does.
+    Met,
+    /// By looking past each full batch, as MongoDB's pipelines do.
+    Foreseen,
+    /// It waits there for more. This holds the count of the collection's writes before the last batch.
+    Tailed(u64),
 }
 
 pub(super) enum Target {
     Collection(Arc<Collection>),
-    Missing(skink_value::Namespace),
+    Missing(Namespace),
 }
 
 impl Target {
+    #[inline]
+    pub fn find(db: &Db, snapshot: &Snapshot, namespace: &Namespace) -> Result<Self> {
+        Ok(db.catalog.get(snapshot, namespace)?.map_or_else(|| Self::Missing(namespace.clone()), Self::Collection))
+    }
+
+    #[inline]
+    pub fn collation(&self) -> &Collation {
+        match self {
+            Target::Collection(found) => found.collation(),
+            Target::Missing(_) => Collation::simple(),
+        }
+    }
+
     pub fn view<'a>(&'a self, db: &'a Db, snapshot: &'a Snapshot) -> View<'a> {
         let catalog = &db.catalog;
         match self {
@@ -56,6 +80,9 @@ impl Query {
     pub fn next_snapshot(&mut self, db: &Db) -> Result<Snapshot> {
         if let Some(snapshot) = self.first_snapshot.take() {
             return Ok(snapshot);
+        }
+        if let (Ending::Tailed(seen), Target::Collection(collection)) = (&mut self.ending, &self.target) {
+            *seen = collection.activity.written.count();
         }
         let snapshot = db.store.snapshot();
         if let Target::Collection(collection) = &mut self.target {
@@ -103,10 +130,12 @@ impl Cursor {
         let view = query.target.view(db, &snapshot);
         view.counted.set(self.counted);
         let context = db.context(&view, interrupt);
-        let looks_ahead = query.looks_ahead && limit > 0;
+        let looks_ahead = query.ending == Ending::Foreseen && limit > 0;
         while query.remaining > 0 && self.ready.is_empty() && (limit > 0 || looks_ahead) {
             if !query.plan.advance(&context)? {
-                query.remaining = 0;
+                if !matches!(query.ending, Ending::Tailed(_)) {
+                    query.remaining = 0;
+                }
                 break;
             }
             query.remaining -= 1;
@@ -122,4 +151,12 @@ impl Cursor {
         self.query.take_if(|query| query.remaining == 0);
         Ok(self.query.is_some() || !self.ready.is_empty())
     }
+
+    /// After an empty batch, waits until there may be more. Returns at once unless the cursor is tailable.
+    pub fn wait_for_more(&self, deadline: Instant) {
+        if let Some(Query { ending: Ending::Tailed(seen), target: Target::Collection(collection), .. }) = &self.query {
+            collection.activity.written.wait_past(*seen, deadline);
+        }
+    }
+}
 }

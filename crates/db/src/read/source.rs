@@ -6,10 +6,10 @@ use std::sync::Arc;
 use skink_query::index::{Index, IndexKey};
 use skink_query::plan::{PlanCache, PlanNotes};
 use skink_query::statistics::IndexStatistics;
-use skink_query::{IndexCursor, KeyRange, RecordCursor, RecordId, Source};
+use skink_query::{IndexCursor, KeyRange, RecordCursor, RecordId, Source, ViewStages};
 use skink_store::{Snapshot, TableId};
 use skink_value::key::Direction;
-use skink_value::{Doc, Namespace, Result};
+use skink_value::{Doc, Namespace, Result, ensure};
 
 use crate::catalog::{Catalog, Collection};
 use crate::error::{CodedIn, malformed};
@@ -24,6 +24,7 @@ pub struct View<'a> {
     pub snapshot: &'a Snapshot,
     pub catalog: &'a Catalog,
     pub collection: Option<&'a Arc<Collection>>,
+    stages: Option<&'a ViewStages>,
     pub(super) counted: Cell<Counted>,
     notes: Option<&'a PlanNotes>,
 }
@@ -45,7 +46,12 @@ impl<'a> View<'a> {
         catalog: &'a Catalog,
         collection: Option<&'a Arc<Collection>>,
     ) -> Self {
-        Self { namespace, snapshot, catalog, collection, counted: Cell::default(), notes: None }
+        Self { namespace, snapshot, catalog, collection, stages: None, counted: Cell::default(), notes: None }
+    }
+
+    #[inline]
+    pub fn of(collection: &'a Arc<Collection>, snapshot: &'a Snapshot, catalog: &'a Catalog) -> Self {
+        Self::new(&collection.namespace, snapshot, catalog, Some(collection))
     }
 
     #[inline]
@@ -99,11 +105,20 @@ impl Source for View<'_> {
     fn with_sibling(&self, collection: &str, body: &mut dyn FnMut(&dyn Source) -> Result<()>) -> Result<()> {
         let namespace = &Namespace::new(self.namespace.database(), collection)?;
         let collection = self.catalog.get(self.snapshot, namespace)?;
-        let sibling = View::new(namespace, self.snapshot, self.catalog, collection.as_ref());
+        let resolved = if collection.is_none() { self.catalog.resolve(self.snapshot, namespace)? } else { None };
+        let (namespace, collection, stages) = match &resolved {
+            Some((base, stages)) => (base, self.catalog.get(self.snapshot, base)?, Some(stages)),
+            None => (namespace, collection, None),
+        };
+        let sibling = View { stages, ..View::new(namespace, self.snapshot, self.catalog, collection.as_ref()) };
         if self.counted.get() == Counted::ALL {
             sibling.counted.set(Counted::ALL);
         }
         body(&sibling)
+    }
+
+    fn view(&self) -> Option<&ViewStages> {
+        self.stages
     }
 
     fn indexes(&self) -> &[Index] {
@@ -122,7 +137,10 @@ impl Source for View<'_> {
             (Some(id), Direction::Descending) => range.end = Some(RecordKey::new(id).to_vec()),
         }
         let cursor = self.snapshot.scan(self.records(), range, store_direction(direction));
-        Box::new(Records { cursor, collection: self.collection.cloned() })
+        let is_capped = self.collection.is_some_and(|collection| collection.cap.is_some());
+        let is_gone = |id| matches!(self.snapshot.get(self.records(), &RecordKey::new(id)), Ok(None));
+        let has_lost_place = is_capped && after.is_some_and(is_gone);
+        Box::new(Records { cursor, collection: self.collection.cloned(), has_lost_place })
     }
 
     fn fetch(&self, id: RecordId, document: &mut Vec<u8>) -> Result<bool> {
@@ -167,12 +185,15 @@ impl Source for View<'_> {
 }
 
 struct Records {
+    /// The record to go on from has left its capped collection, and so may others that the scan has not seen.
+    has_lost_place: bool,
     cursor: skink_store::Cursor,
     collection: Option<Arc<Collection>>,
 }
 
 impl RecordCursor for Records {
     fn advance(&mut self) -> Result<bool> {
+        ensure!(!self.has_lost_place, CappedPositionLost, "the capped collection has overtaken the cursor");
         self.cursor.advance().coded_in(self.collection.as_deref())
     }
 

@@ -26,11 +26,22 @@ impl<'a> Delete<'a> {
 impl Db {
     /// Returns how many documents were removed.
     pub fn delete(&self, operation: Operation<'_>, delete: Delete<'_>) -> Result<u64> {
-        let scope = operation.scope()?;
-        let mut matcher = Matcher::new(delete.criteria(), &scope)?;
+        self.delete_at_most(operation, delete, None)
+    }
+
+    /// `most` bounds a delete that has `multi`.
+    pub(crate) fn delete_at_most(
+        &self,
+        operation: Operation<'_>,
+        delete: Delete<'_>,
+        most: Option<u64>,
+    ) -> Result<u64> {
+        let collation = self.collation_for_writing(operation.namespace)?;
+        let scope = operation.scope(&collation)?;
+        let mut matcher = Matcher::new(delete.criteria(), &scope, &collation)?;
         if delete.multi && !matcher.is_by_id() {
             let remove = |writer: &mut Writer<'_>, id, old: &Doc| writer.replace(id, old, None).map(|()| true);
-            return Ok(self.write_matches(operation, &matcher, Order::AsStored, remove)?.changed);
+            return Ok(self.write_matches(operation, &matcher, Order::AsStored, most, remove)?.changed);
         }
         Ok(self.delete_first(operation, &mut matcher, |_| Ok(Some(())))?.is_some().into())
     }
@@ -41,8 +52,9 @@ impl Db {
         delete: Delete<'_>,
         projection: &Doc,
     ) -> Result<Option<DocBuf>> {
-        let scope = operation.scope()?;
-        let mut matcher = Matcher::new(delete.criteria(), &scope)?;
+        let collation = self.collation_for_writing(operation.namespace)?;
+        let scope = operation.scope(&collation)?;
+        let mut matcher = Matcher::new(delete.criteria(), &scope, &collation)?;
         let image = Image::parse(Returning { new: false, projection }, &matcher, &scope)?;
         self.delete_first(operation, &mut matcher, |old| image.of(Some(old), None))
     }

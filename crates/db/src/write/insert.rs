@@ -99,6 +99,7 @@ impl Db {
         mut transaction: Transaction<'a>,
         namespace: &Namespace,
     ) -> Result<Writer<'a>> {
+        super::check_writable(namespace)?;
         if let Some(collection) = self.catalog.get(transaction.snapshot(), namespace)? {
             return Ok(Writer::new(transaction, collection));
         }

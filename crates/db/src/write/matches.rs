@@ -7,7 +7,7 @@ use skink_query::filter::Filter;
 use skink_query::plan::Selection;
 use skink_query::sort::{Sorted, Sorter};
 use skink_query::{Context, Plan, RecordId, Scope, Source};
-use skink_value::{Doc, Result, Value, error};
+use skink_value::{Collation, Doc, Result, Value, error};
 
 use super::insert::spoils_transaction;
 use super::writer::Writer;
@@ -38,10 +38,11 @@ pub struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
+    /// `collation` is the collection's.
     #[inline]
-    pub fn new(criteria: Criteria<'a>, scope: &'a Scope) -> Result<Self> {
+    pub fn new(criteria: Criteria<'a>, scope: &'a Scope, collation: &Collation) -> Result<Self> {
         let is_bare = criteria.hint.is_none() && criteria.sort.is_empty();
-        let by_id = is_bare.then(|| IdKey::of(criteria.filter, scope)).flatten();
+        let by_id = is_bare.then(|| IdKey::of(criteria.filter, scope, collation)).flatten();
         let matcher = Self { criteria, scope, by_id, selection: OnceCell::new(), last_found: None };
         if !matcher.is_by_id() {
             matcher.selection()?;
@@ -129,11 +130,14 @@ impl Db {
         operation: Operation<'_>,
         matcher: &Matcher<'_>,
         order: Order,
+        limit: Option<u64>,
         mut write: impl FnMut(&mut Writer<'_>, RecordId, &Doc) -> Result<bool>,
     ) -> Result<Tally> {
         let Operation { namespace, interrupt, .. } = operation;
         let mut total = Tally::default();
-        let Some((records, mut listed)) = self.list_matches(operation, matcher, order)? else { return Ok(total) };
+        let Some((records, mut listed)) = self.list_matches(operation, matcher, order, limit)? else {
+            return Ok(total);
+        };
         let (mut queue, mut document) = (VecDeque::new(), Vec::new());
         loop {
             while queue.len() < DOCUMENTS_PER_TRANSACTION && listed.advance()? {
@@ -177,12 +181,14 @@ impl Db {
         operation: Operation<'_>,
         matcher: &Matcher<'_>,
         order: Order,
+        limit: Option<u64>,
     ) -> Result<Option<(skink_store::TableId, Sorted)>> {
         let snapshot = self.store.snapshot();
         let Some(collection) = self.catalog.get(&snapshot, operation.namespace)? else { return Ok(None) };
-        let view = View::new(operation.namespace, &snapshot, &self.catalog, Some(&collection));
+        let view = View::of(&collection, &snapshot, &self.catalog);
         let context = self.context(&view, operation.interrupt);
-        let mut plan = Selection { paths_read: Some(Vec::new()), ..matcher.selection()?.clone() }.plan(&context)?;
+        let mut plan =
+            Selection { paths_read: Some(Vec::new()), limit, ..matcher.selection()?.clone() }.plan(&context)?;
         let mut ids = Sorter::new(&self.workspace, true);
         while let Some(id) = next_id(&mut plan, &context)? {
             let key = RecordKey::new(id);

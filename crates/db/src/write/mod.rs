@@ -3,6 +3,7 @@
 //! As in MongoDB, each document is written atomically with its index entries, and a write of many documents is not
 //! atomic as a whole. A write that meets a conflict tries again by itself.
 
+mod capped;
 mod delete;
 mod insert;
 mod key_change;
@@ -18,12 +19,13 @@ pub use insert::{Insert, Inserted};
 pub(crate) use key_change::KeyChange;
 use skink_query::Interrupt;
 use skink_store::Transaction;
-use skink_value::{Code, Result};
+use skink_value::{Code, Collation, Namespace, Result, ensure};
 pub(crate) use storable::check_limits;
 pub use update::{Returning, Update, Updated};
-pub(crate) use writer::duplicate_key;
+pub(crate) use writer::{Writer, duplicate_key};
 
 use crate::Db;
+use crate::catalog::SYSTEM_VIEWS;
 
 /// A write of many documents commits whenever it holds this many bytes, which bounds its memory and what a conflict
 /// makes it do again.
@@ -32,7 +34,24 @@ pub(crate) const TRANSACTION_SIZE: usize = 512 << 10;
 /// A snapshot gets too old only under a slow attempt, and the next will be as slow.
 const MOST_OUTDATED_ATTEMPTS: u32 = 3;
 
+fn check_writable(namespace: &Namespace) -> Result<()> {
+    ensure!(
+        namespace.collection() != SYSTEM_VIEWS,
+        InvalidNamespace,
+        "only create, collMod and drop write to {namespace}"
+    );
+    Ok(())
+}
+
 impl Db {
+    /// The default collation of a collection that is about to be written.
+    #[inline]
+    pub(crate) fn collation_for_writing(&self, namespace: &Namespace) -> Result<Collation> {
+        check_writable(namespace)?;
+        let collection = self.find_collection(&self.store.snapshot(), namespace)?;
+        Ok(collection.map(|collection| collection.collation().clone()).unwrap_or_default())
+    }
+
     /// Runs `attempt`, which commits the transaction it is given, until it ends in anything but a conflict.
     #[inline]
     pub(crate) fn transact<T>(

@@ -117,13 +117,14 @@ impl Db {
         returning: Option<Returning<'_>>,
     ) -> Result<(Updated, Option<DocBuf>)> {
         let Update { filter, sort, hint, upsert, bypass_validation, .. } = update;
-        let mut scope = operation.scope()?;
+        let collation = self.collation_for_writing(operation.namespace)?;
+        let mut scope = operation.scope(&collation)?;
         if let Some(constants) = update.constants {
             scope = scope.with_constants(constants)?;
         }
         let change = skink_query::update::Update::parse(update.change, update.array_filters, &scope)?;
         ensure!(!(update.multi && change.is_replacement()), FailedToParse, "a replacement cannot have multi: true");
-        let mut matcher = Matcher::new(Criteria { filter, sort, hint, upsert }, &scope)?;
+        let mut matcher = Matcher::new(Criteria { filter, sort, hint, upsert }, &scope, &collation)?;
         let image = returning.map(|returning| Image::parse(returning, &matcher, &scope)).transpose()?;
         let fill_timestamps =
             !update.keep_empty_timestamps && (change.is_replacement() || update.change.as_array().is_some());
@@ -133,7 +134,7 @@ impl Db {
             let mut new = Vec::new();
             let change_one =
                 |writer: &mut Writer<'_>, id, old: &Doc| statement.change(writer, &matcher, id, old, &mut new);
-            let tally = self.write_matches(operation, &matcher, Order::AsFound, change_one)?;
+            let tally = self.write_matches(operation, &matcher, Order::AsFound, None, change_one)?;
             if tally.matched > 0 || !upsert {
                 return Ok((Updated { matched: tally.matched, modified: tally.changed, upserted_id: None }, None));
             }

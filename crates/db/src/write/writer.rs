@@ -25,8 +25,10 @@ const MOST_KEY_BYTES: usize = 128 << 20;
 const MOST_IDS_AT_ONCE: usize = 128;
 
 pub struct Writer<'a> {
-    transaction: Transaction<'a>,
-    collection: Arc<Collection>,
+    pub(super) transaction: Transaction<'a>,
+    pub(super) collection: Arc<Collection>,
+    /// The last record that this transaction has pushed out of a capped collection.
+    pub(super) evicted_through: u64,
     /// Record ids set aside for inserts. Those not used are skipped for ever.
     fresh_ids: Range<u64>,
     written: SmallVec<[RecordId; 4]>,
@@ -55,13 +57,12 @@ impl<'a> Writer<'a> {
     /// `collection` must be from the transaction's snapshot.
     pub fn new(transaction: Transaction<'a>, collection: Arc<Collection>) -> Self {
         let (written, changes, new_arrays, buffer) = Default::default();
-        Self { transaction, collection, fresh_ids: 0..0, written, changes, new_arrays, buffer }
+        Self { transaction, collection, evicted_through: 0, fresh_ids: 0..0, written, changes, new_arrays, buffer }
     }
 
     /// The collection, with the writes so far.
     pub fn view<'v>(&'v mut self, db: &'v Db) -> View<'v> {
-        let collection = &self.collection;
-        View::new(&collection.namespace, self.transaction.snapshot(), &db.catalog, Some(collection))
+        View::of(&self.collection, self.transaction.snapshot(), &db.catalog)
     }
 
     /// Whether it is time to commit.
@@ -80,6 +81,9 @@ impl<'a> Writer<'a> {
     #[inline]
     pub fn insert(&mut self, document: &Doc, expected: usize) -> Result<()> {
         if self.fresh_ids.is_empty() {
+            if self.collection.cap.is_some() {
+                self.transaction.take_turn(self.collection.records, &[]).coded()?;
+            }
             let count = expected.clamp(1, MOST_IDS_AT_ONCE) as u64;
             let last = self.collection.activity.last_record.fetch_add(count, Ordering::Relaxed) + count;
             self.fresh_ids = last + 1 - count..last + 1;
@@ -89,7 +93,7 @@ impl<'a> Writer<'a> {
         self.write_indexes(id, None, Some(document))?;
         self.transaction.insert(self.collection.records, &RecordKey::new(id), document.as_bytes());
         self.fresh_ids.start += 1;
-        Ok(())
+        self.collection.cap.map_or(Ok(()), |cap| self.evict(cap))
     }
 
     /// Replaces a record that this transaction has read as `old`, or with no new document removes it.
@@ -123,6 +127,12 @@ impl<'a> Writer<'a> {
                 MOST_KEY_BYTES >> 20
             );
             let table = IndexTable::of(index);
+            for key in change.added().take_while(|_| index.spec.prepares_unique()) {
+                self.transaction.take_turn(table.table, key.bytes).coded()?;
+                if table.has_other_holder(self.transaction.snapshot(), key.bytes, id)? {
+                    return Err(duplicate_key(&self.collection.namespace, &index.spec, key));
+                }
+            }
             for key in change.added().take_while(|_| table.unique) {
                 let held = self.transaction.claim_and_get(table.table, key.bytes).coded_in(Some(&self.collection))?;
                 if held
@@ -165,6 +175,10 @@ impl<'a> Writer<'a> {
         self.transaction.commit().coded()?;
         if let Some(written) = &*build {
             written.lock().extend(self.written);
+        }
+        if self.collection.cap.is_some() {
+            self.collection.activity.evicted_through.fetch_max(self.evicted_through, Ordering::Relaxed);
+            self.collection.activity.written.raise();
         }
         Ok(())
     }

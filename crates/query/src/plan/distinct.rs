@@ -29,7 +29,12 @@ pub struct Distinct<'a> {
 impl Distinct<'_> {
     /// The values in ascending order.
     pub fn run(&self, scope: &Scope, context: &Context<'_>) -> Result<ArrayBuf> {
-        let (path, mut plan) = (self.path()?, self.plan(scope, context)?);
+        self.values_in(self.plan(scope, context)?, scope, context)
+    }
+
+    /// The same, among the rows of a plan that has applied the filter.
+    pub fn values_in(&self, mut plan: Plan, scope: &Scope, context: &Context<'_>) -> Result<ArrayBuf> {
+        let path = self.path()?;
         let mut values = Values { by_key: BTreeMap::new(), key: Vec::new(), size: 0, collation: scope.collation() };
         while plan.advance(context)? {
             values.add_at(Value::Document(plan.row().document), path.parts())?;

@@ -5,7 +5,8 @@ use skink_value::{DocWriter, Result};
 use super::create::collection_options;
 use crate::request::Call;
 
-pub fn run(call: &mut Call<'_>, _reply: &mut DocWriter<'_>) -> Result<()> {
+pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let options = collection_options(call)?;
-    call.db().modify_collection(&call.namespace()?, &options)
+    reply.push_all(&call.db().modify_collection(&call.namespace()?, &options, call.interrupt())?);
+    Ok(())
 }

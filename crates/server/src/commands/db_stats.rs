@@ -47,7 +47,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     reply
         .push("db", call.database)
         .push("collections", collections.len() as i64)
-        .push("views", 0_i64)
+        .push("views", call.db().views(call.database)?.len() as i64)
         .push("objects", totals.documents as i64)
         .push("avgObjSize", totals.data_size as f64 / totals.documents.max(1) as f64)
         .push("dataSize", scaled(totals.data_size))

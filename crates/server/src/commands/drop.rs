@@ -9,7 +9,10 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     call.parse::<()>()?;
     let namespace = call.namespace()?;
     if let Some(indexes) = call.db().drop_collection(&namespace)? {
-        reply.push("nIndexesWas", reply::count(indexes)).push("ns", namespace.as_str());
+        if indexes > 0 {
+            reply.push("nIndexesWas", reply::count(indexes));
+        }
+        reply.push("ns", namespace.as_str());
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! `find`.
 
 use skink_db::{Cursor, Find};
-use skink_value::{Doc, DocWriter, Error, Namespace, Result, ensure};
+use skink_value::{Doc, DocWriter, Namespace, Result, ensure};
 
 use crate::reply::{DEFAULT_FIRST_BATCH, FirstBatch};
 use crate::request::{Call, Hint, Switch, arguments};
@@ -40,6 +40,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         limit: request.limit(),
         is_last: request.single_batch.is_on(),
         times_out: !request.no_cursor_timeout.is_on(),
+        awaits_data: request.await_data.is_on(),
     };
     first.write(call, namespace, cursor, reply)
 }
@@ -58,10 +59,9 @@ impl Request<'_> {
         if call.is_api_strict {
             self.check_stable()?;
         }
-        if self.tailable.is_on() {
-            return Err(Error::unsupported("tailable cursors"));
-        }
-        ensure!(!self.await_data.is_on(), FailedToParse, "awaitData needs a tailable cursor");
+        let tails = self.tailable.is_on();
+        ensure!(!tails || !self.single_batch.is_on(), BadValue, "a tailable cursor cannot have singleBatch");
+        ensure!(tails || !self.await_data.is_on(), FailedToParse, "awaitData needs a tailable cursor");
         let find = Find {
             filter: self.filter.unwrap_or_default(),
             projection: self.projection.unwrap_or_default(),
@@ -75,7 +75,8 @@ impl Request<'_> {
             show_record_id: self.show_record_id.is_on(),
             forbid_disk_use: self.allow_disk_use == Some(false),
         };
-        call.db().find(call.operation(namespace, self.collation, self.variables), find)
+        let operation = call.operation(namespace, self.collation, self.variables);
+        if tails { call.db().tail(operation, find) } else { call.db().find(operation, find) }
     }
 
     fn check_stable(&self) -> Result<()> {

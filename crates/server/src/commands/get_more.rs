@@ -1,11 +1,15 @@
 //! `getMore`.
 
+use std::time::{Duration, Instant};
+
 use skink_value::{DocWriter, Namespace, Result, bail, ensure};
 
 use super::Sequel;
 use crate::cursors::Owner;
 use crate::reply;
 use crate::request::{Call, arguments};
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(1);
 
 arguments! {
     struct Request<'a> {
@@ -18,7 +22,12 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let request: Request<'_> = call.parse()?;
     let id: i64 = call.required_subject()?;
     let namespace = Namespace::new(call.database, request.collection)?;
-    let (mut results, loan) = call.server.cursors.check_out(id, |owner| admit(call, &namespace, owner))?;
+    let mut awaits_data = false;
+    let (mut results, loan) = call.server.cursors.check_out(id, |owner| {
+        awaits_data = owner.awaits_data;
+        admit(call, &namespace, owner)
+    })?;
+    let deadline = awaits_data.then(|| Instant::now() + call.take_time_limit().unwrap_or(DEFAULT_WAIT));
     if let Some(time_left) = results.time_left {
         call.limit_time(time_left);
     }
@@ -26,7 +35,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
 
     let size = request.batch_size.filter(|&size| size > 0).unwrap_or(u64::MAX);
     let mut reply = reply.document("cursor");
-    let has_more = reply::batch(call, &mut results, size, "nextBatch", &mut reply)?;
+    let has_more = reply::batch(call, &mut results, size, deadline, "nextBatch", &mut reply)?;
     if has_more {
         loan.give_back(results)?;
         call.sequel = Sequel::NextBatch(id);
@@ -42,6 +51,10 @@ fn admit(call: &Call<'_>, namespace: &Namespace, owner: &Owner) -> Result<()> {
         (opener, reader) => ensure!(opener == reader, 50738, "the cursor was opened in another session"),
     }
     ensure!(owner.namespace == *namespace, Unauthorized, "the cursor belongs to {}, not {namespace}", owner.namespace);
-    ensure!(call.time_left().is_none(), BadValue, "getMore takes maxTimeMS only for a cursor that awaits data");
+    ensure!(
+        owner.awaits_data || call.time_left().is_none(),
+        BadValue,
+        "getMore takes maxTimeMS only for a cursor that awaits data"
+    );
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! `listCollections`.
 
-use skink_db::{CollectionInfo, Cursor};
+use skink_db::{CollectionInfo, Cursor, ViewDefinition};
 use skink_value::{Doc, DocBuf, DocWriter, Namespace, Result, doc};
 
 use crate::reply::FirstBatch;
@@ -18,10 +18,20 @@ arguments! {
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let request: Request<'_> = call.parse()?;
     let collections = call.db().collections(Some(call.database))?;
-    let entries = collections.iter().map(|collection| describe(collection, request.name_only.is_on())).collect();
+    let (views, name_only) = (call.db().views(call.database)?, request.name_only.is_on());
+    let entries = collections.iter().map(|collection| describe(collection, name_only));
+    let entries = entries.chain(views.iter().map(|view| describe_view(view, name_only))).collect();
     let cursor = Cursor::over(entries, request.filter.unwrap_or_default())?;
     let namespace = Namespace::new(call.database, "$cmd.listCollections")?;
     FirstBatch::of_listing(request.cursor).write(call, namespace, cursor, reply)
+}
+
+fn describe_view(view: &ViewDefinition, name_only: bool) -> DocBuf {
+    let mut entry = doc! { "name": view.namespace.collection(), "type": "view" };
+    if !name_only {
+        entry.push("options", view.options()).push("info", doc! { "readOnly": true });
+    }
+    entry
 }
 
 fn describe(collection: &CollectionInfo, name_only: bool) -> DocBuf {

@@ -36,7 +36,7 @@ pub static COMMANDS: &[Command] = &[
     row("killSessions", sessions::kill, &[], "Closes the cursors of some sessions, or of all"),
 
     row("create", create::run, &[Stable, Writes, Lenient], "Creates a collection"),
-    row("collMod", coll_mod::run, &[Stable, Writes, Lenient], "Changes a collection's validator"),
+    row("collMod", coll_mod::run, &[Stable, Writes, Lenient], "Changes a collection, an index or a view"),
     row("drop", drop::run, &[Stable, Writes], "Removes a collection"),
     row("dropDatabase", drop_database::run, &[Stable, Writes], "Removes a database"),
     row("renameCollection", rename_collection::run, &[Admin, Writes], "Renames a collection"),

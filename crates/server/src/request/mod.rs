@@ -117,6 +117,12 @@ impl<'a> Call<'a> {
         self.client.interrupt.set_time_limit(Some(limit));
     }
 
+    /// For a command to which `maxTimeMS` is how long to wait, and running out of it no error.
+    pub fn take_time_limit(&mut self) -> Option<Duration> {
+        self.client.interrupt.set_time_limit(None);
+        self.time_limit.take().map(|(limit, _)| limit)
+    }
+
     #[inline]
     pub fn time_left(&self) -> Option<Duration> {
         self.time_limit.map(|(limit, start)| limit.saturating_sub(start.elapsed()))

@@ -6,7 +6,7 @@
 use skink_value::key::{self, Direction};
 use skink_value::{ArrayBuf, Doc, DocBuf, FieldPath, Result, Value, array, array_index, doc};
 
-use super::{add_work, values_at};
+use super::{add_work, plan_on, values_at};
 use crate::filter::Filter;
 use crate::plan::Selection;
 use crate::{Context, Description, Reservation, Scope};
@@ -43,6 +43,10 @@ pub fn both(a: &Doc, b: &Doc) -> DocBuf {
     doc! { "$and": array![a, b] }
 }
 
+fn scans_collection(plan: &Description) -> bool {
+    plan.stage == "COLLSCAN" || plan.inputs.iter().any(scans_collection)
+}
+
 impl Equality {
     pub fn new(path: FieldPath, scope: Scope) -> Self {
         Self { path, scope, scans: 0, hashed: None, work: Description::default() }
@@ -61,7 +65,8 @@ impl Equality {
         found: &mut dyn FnMut(&Doc) -> Result<()>,
     ) -> Result<()> {
         let spec = filter_spec(&self.path, values);
-        let filter = Filter::parse(&restriction.map(|more| both(&spec, more)).unwrap_or(spec), &self.scope)?;
+        let spec = restriction.map(|more| both(&spec, more)).unwrap_or(spec);
+        let filter = Filter::parse(&spec, &self.scope)?;
         // Null also matches what is missing, and an array matches whole: neither is among the keys.
         let has_keys = values.iter().all(|value| !value.is_nullish() && value.as_array().is_none());
         if let Some(hashed) = self.hashed.as_ref().filter(|_| has_keys) {
@@ -79,13 +84,16 @@ impl Equality {
             return Ok(());
         }
 
-        let mut plan = Selection::new(filter).plan(context)?;
+        let mut plan = match context.source.view() {
+            None => Selection::new(filter).plan(context)?,
+            Some(_) => plan_on(context, [Value::Document(&doc! { "$match": spec })], &self.scope, true)?,
+        };
         while plan.advance(context)? {
             found(plan.row().document)?;
         }
         let description = plan.describe();
         add_work(&mut self.work, &description);
-        if description.stage == "COLLSCAN" && self.hashed.is_none() {
+        if scans_collection(&description) && self.hashed.is_none() {
             self.scans = self.scans.saturating_add(1);
             if self.scans == SCANS_BEFORE_HASHING {
                 self.hashed = self.hash(context)?;
@@ -113,20 +121,20 @@ impl Equality {
         }
         let (mut documents, mut places_by_key) = (Vec::new(), foldhash::HashMap::<_, Vec<usize>>::default());
         let (mut memory, mut size) = (context.workspace.reserve(), 0);
-        let mut records = context.source.scan(Direction::Ascending, None);
-        while records.advance()? {
-            context.interrupt.tick()?;
+        let mut rows = plan_on(context, [], &self.scope, true)?;
+        while rows.advance(context)? {
+            let document = rows.row().document;
             self.work.documents_examined += 1;
             let mut values = Vec::new();
-            values_at(Value::Document(records.document()), self.path.parts(), &mut values);
-            size += 2 * records.document().size() + values.len() * KEY_OVERHEAD;
+            values_at(Value::Document(document), self.path.parts(), &mut values);
+            size += 2 * document.size() + values.len() * KEY_OVERHEAD;
             if !memory.covers(size) {
                 return Ok(None);
             }
             values
                 .into_iter()
                 .for_each(|value| places_by_key.entry(self.key(value)).or_default().push(documents.len()));
-            documents.push(records.document().to_owned());
+            documents.push(document.to_owned());
         }
         Ok(Some(Hashed { documents, places_by_key, _memory: memory }))
     }

@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use skink_value::{ArrayBuf, BString, Doc, FieldPath, Result, Value, bail, doc, ensure, error};
 
 use super::equality::{Equality, filter_spec};
-use super::{Partners, add_work, collection_for, join, values_at};
+use super::{Partners, add_work, collection_for, join, plan_on, values_at};
 use crate::expression::{Expression, Fields, OPTIONAL, Reads, check_variable_name, parse_path};
 use crate::pipeline::Pipeline;
 use crate::pipeline::stages::{Opaque, Stage};
@@ -121,9 +121,8 @@ impl Partners for Lookup {
         let mut stages: Vec<Value<'_>> = stages.collect();
         let after_source = usize::from(self.from == super::NO_COLLECTION);
         stages.splice(after_source..after_source, matching.as_deref().map(Value::Document));
-        let pipeline = Pipeline::parse(&stages.into_iter().collect::<ArrayBuf>(), &scope)?;
         context.on(&self.from, |foreign| {
-            let mut plan = pipeline.plan(None, true, foreign)?;
+            let mut plan = plan_on(foreign, stages, &scope, true)?;
             while plan.advance(foreign)? {
                 found(plan.row().document)?;
             }

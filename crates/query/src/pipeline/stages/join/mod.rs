@@ -7,12 +7,13 @@ pub(super) mod graph_lookup;
 pub(super) mod lookup;
 pub(super) mod union_with;
 
-use skink_value::{Array, BString, Doc, DocWriter, FieldPath, Namespace, Result, Value, array_index, ensure};
+use skink_value::{Array, ArrayBuf, BString, Doc, DocWriter, FieldPath, Namespace, Result, Value, array_index, ensure};
 
 use super::documents::NO_COLLECTION;
 use super::unwind::replace;
 use crate::expression::{check_depth_within, check_size};
-use crate::{Context, Description, Operator, Plan, Row};
+use crate::pipeline::Pipeline;
+use crate::{Context, Description, Operator, Plan, Row, Scope};
 
 /// Checks the name of the collection that a stage reads. A pipeline that makes its own documents needs none.
 fn collection_for(stage: &str, name: Option<&str>, stages: Option<&Array>) -> Result<String> {
@@ -22,6 +23,20 @@ fn collection_for(stage: &str, name: Option<&str>, stages: Option<&Array>) -> Re
     }
     ensure!(name.is_some(), FailedToParse, "{stage} needs a collection, or a pipeline that starts with $documents");
     Ok(Namespace::new("db", name.unwrap_or_default())?.collection().to_owned())
+}
+
+/// Plans a pipeline on the collection or view that `context` is on.
+fn plan_on<'a>(
+    context: &Context<'a>,
+    stages: impl IntoIterator<Item = Value<'a>>,
+    scope: &Scope,
+    allow_disk_use: bool,
+) -> Result<Plan> {
+    let view = context.source.view();
+    let agrees = view.is_none_or(|view| view.collation == *scope.collation());
+    ensure!(agrees, OptionNotSupportedOnView, "a pipeline cannot read a view that has another collation");
+    let stages: ArrayBuf = view.into_iter().flat_map(|view| view.stages.iter()).chain(stages).collect();
+    Pipeline::parse(&stages, scope)?.plan(None, allow_disk_use, context)
 }
 
 /// The values at a path, with an array at its end giving its elements.

@@ -1,8 +1,8 @@
 //! `$unionWith`: the input, and then the results of a pipeline on another collection.
 
-use skink_value::{Array, Result, Value, bail, doc};
+use skink_value::{Array, ArrayBuf, Result, Value, bail, doc};
 
-use super::collection_for;
+use super::{collection_for, plan_on};
 use crate::expression::{Fields, OPTIONAL, Reads};
 use crate::pipeline::Pipeline;
 use crate::pipeline::stages::{Opaque, Stage};
@@ -12,7 +12,8 @@ const FIELDS: Fields = Fields::new(9, 40415, &[("coll", OPTIONAL), ("pipeline", 
 
 struct UnionWith {
     collection: String,
-    pipeline: Pipeline,
+    stages: ArrayBuf,
+    scope: Scope,
 }
 
 pub(in crate::pipeline) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
@@ -24,8 +25,9 @@ pub(in crate::pipeline) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Ve
         _ => bail!(TypeMismatch, "$unionWith needs a string for 'coll' and an array for 'pipeline'"),
     };
     let collection = collection_for("$unionWith", name, inner)?;
-    let pipeline = Pipeline::parse(inner.unwrap_or(Array::EMPTY), scope)?;
-    stages.push(Stage::Opaque(Box::new(UnionWith { collection, pipeline })));
+    let inner = inner.unwrap_or(Array::EMPTY);
+    Pipeline::parse(inner, scope)?;
+    stages.push(Stage::Opaque(Box::new(UnionWith { collection, stages: inner.to_owned(), scope: scope.clone() })));
     Ok(())
 }
 
@@ -35,16 +37,14 @@ impl Opaque for UnionWith {
     }
 
     fn plan(self: Box<Self>, input: Plan, allow_disk_use: bool) -> Plan {
-        let Self { collection, pipeline } = *self;
-        Box::new(Concatenation { input, collection, unplanned: Some(pipeline), second: None, allow_disk_use, rows: 0 })
+        Box::new(Concatenation { input, other: *self, second: None, allow_disk_use, rows: 0 })
     }
 }
 
 struct Concatenation {
     input: Plan,
-    collection: String,
+    other: UnionWith,
     /// Planned when the input ends, on the snapshot of that time.
-    unplanned: Option<Pipeline>,
     second: Option<Plan>,
     allow_disk_use: bool,
     rows: u64,
@@ -52,10 +52,11 @@ struct Concatenation {
 
 impl Operator for Concatenation {
     fn advance(&mut self, context: &Context<'_>) -> Result<bool> {
-        let found = (self.unplanned.is_some() && self.input.advance(context)?)
-            || context.on(&self.collection, |other| {
-                if let Some(pipeline) = self.unplanned.take() {
-                    self.second = Some(pipeline.plan(None, self.allow_disk_use, other)?);
+        let found = (self.second.is_none() && self.input.advance(context)?)
+            || context.on(&self.other.collection, |other| {
+                if self.second.is_none() {
+                    let UnionWith { stages, scope, .. } = &self.other;
+                    self.second = Some(plan_on(other, stages.iter(), scope, self.allow_disk_use)?);
                 }
                 self.second.as_mut().map_or(Ok(false), |second| second.advance(other))
             })?;
@@ -73,7 +74,7 @@ impl Operator for Concatenation {
 
     fn describe(&self) -> Description {
         let inputs = std::iter::once(&self.input).chain(&self.second).map(|plan| plan.describe()).collect();
-        let details = doc! { "coll": self.collection };
+        let details = doc! { "coll": self.other.collection };
         Description { stage: "$unionWith", details, rows: self.rows, inputs, ..Description::default() }
     }
 }
