@@ -4,7 +4,7 @@ use skink_query::pipeline::Pipeline;
 use skink_query::{Context, Description, Operator, Row};
 use skink_value::{DocBuf, Result};
 
-use super::{Aggregate, Cursor};
+use super::{Aggregate, Cursor, Ending};
 use crate::output::Output;
 use crate::{Db, Operation};
 
@@ -17,12 +17,12 @@ impl Db {
         documents: Vec<DocBuf>,
         aggregate: Aggregate<'_>,
     ) -> Result<Cursor> {
-        let scope = operation.scope()?;
-        let (before_output, output) = Output::split_off(aggregate, operation, &scope)?.unzip();
-        let pipeline = Pipeline::parse(before_output.as_deref().unwrap_or(aggregate.pipeline), &scope)?;
+        let reading = self.reading(operation)?;
+        let (before_output, output) = Output::split_off(aggregate, operation, &reading.scope)?.unzip();
+        let pipeline = Pipeline::parse(before_output.as_deref().unwrap_or(aggregate.pipeline), &reading.scope)?;
         let report = Box::new(Report { stage, documents, given: 0 });
-        let mut cursor =
-            self.open_cursor(operation, None, true, |_| pipeline.plan_over(report, !aggregate.forbid_disk_use))?;
+        let plan = pipeline.plan_over(report, !aggregate.forbid_disk_use)?;
+        let mut cursor = reading.into_cursor(plan, None, Ending::Foreseen);
         cursor.output = output.map(Box::new);
         Ok(cursor)
     }
