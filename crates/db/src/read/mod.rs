@@ -3,8 +3,8 @@
 mod by_id;
 mod cursor;
 mod explain;
-mod rehearsal;
 mod on_view;
+mod rehearsal;
 mod report;
 mod source;
 mod tail;
@@ -56,11 +56,11 @@ impl Db {
         let (plan, limit): (Plan, _) =
             match is_bare.then(|| IdKey::of(find.filter, &reading.scope, reading.target.collation())).flatten() {
                 Some(key) => {
-if let Some(notes) = operation.notes {
-notes.note_query(&Selection::new(Filter::parse(find.filter, &reading.scope)?));
-}
-(Box::new(IdLookup::new(key)), Some(1))
-}
+                    if let Some(notes) = operation.notes {
+                        notes.note_query(&Selection::new(Filter::parse(find.filter, &reading.scope)?));
+                    }
+                    (Box::new(IdLookup::new(key)), Some(1))
+                }
                 None => (reading.run(self, operation, |context| find.plan(&reading.scope, context))?, find.limit),
             };
         Ok(reading.into_cursor(plan, limit, Ending::Met))
@@ -105,25 +105,25 @@ notes.note_query(&Selection::new(Filter::parse(find.filter, &reading.scope)?));
 
     pub fn distinct(&self, operation: Operation<'_>, distinct: Distinct<'_>) -> Result<ArrayBuf> {
         let reading = self.reading(operation)?;
-let plan = reading.distinct(self, operation, distinct)?;
+        let plan = reading.distinct(self, operation, distinct)?;
         reading.run(self, operation, |context| distinct.values_in(plan, &reading.scope, context))
     }
 
     /// For `explain`.
     pub fn plan_count(&self, operation: Operation<'_>, count: Count<'_>) -> Result<Cursor> {
         let reading = self.reading(operation)?;
-let plan = match reading.view_stages {
-None => reading.run(self, operation, |context| count.plan(&reading.scope, context))?,
-Some(_) => reading.pipeline(self, operation, &on_view::count(&count), count.hint, true)?,
-};
-Ok(reading.into_cursor(plan, None, Ending::Met))
+        let plan = match reading.view_stages {
+            None => reading.run(self, operation, |context| count.plan(&reading.scope, context))?,
+            Some(_) => reading.pipeline(self, operation, &on_view::count(&count), count.hint, true)?,
+        };
+        Ok(reading.into_cursor(plan, None, Ending::Met))
     }
 
     /// For `explain`.
     pub fn plan_distinct(&self, operation: Operation<'_>, distinct: Distinct<'_>) -> Result<Cursor> {
         let reading = self.reading(operation)?;
-let plan = reading.distinct(self, operation, distinct)?;
-Ok(reading.into_cursor(plan, None, Ending::Met))
+        let plan = reading.distinct(self, operation, distinct)?;
+        Ok(reading.into_cursor(plan, None, Ending::Met))
     }
 
     #[inline]
@@ -149,11 +149,11 @@ impl Reading {
     }
 
     fn distinct(&self, db: &Db, operation: Operation<'_>, distinct: Distinct<'_>) -> Result<Plan> {
-match self.view_stages {
-None => self.run(db, operation, |context| distinct.plan(&self.scope, context)),
-Some(_) => self.pipeline(db, operation, &on_view::matching(distinct.filter), distinct.hint, true),
-}
-}
+        match self.view_stages {
+            None => self.run(db, operation, |context| distinct.plan(&self.scope, context)),
+            Some(_) => self.pipeline(db, operation, &on_view::matching(distinct.filter), distinct.hint, true),
+        }
+    }
 
     /// Plans `stages`, after the view's own if this is one.
     fn pipeline(
