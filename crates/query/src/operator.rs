@@ -1,6 +1,7 @@
 //! A plan is a tree of operators, each pulling documents from those beneath it.
 
 use skink_value::{Doc, DocBuf, Result};
+use smallvec::SmallVec;
 
 use crate::{Context, RecordId};
 
@@ -41,6 +42,41 @@ pub struct Metadata {
     pub text_score: Option<f64>,
     /// From the point that `$near` or `$geoNear` names.
     pub geo_distance: Option<f64>,
+}
+
+impl Metadata {
+    /// The bytes that follow a document in a stored row: a tag and a number for each part that is present.
+    #[inline]
+    pub(crate) fn to_bytes(self) -> SmallVec<[u8; 32]> {
+        let parts =
+            [self.record_id.map(|id| id.0), self.text_score.map(f64::to_bits), self.geo_distance.map(f64::to_bits)];
+        let mut bytes = SmallVec::new();
+        for (tag, part) in (0..).zip(parts) {
+            if let Some(part) = part {
+                bytes.push(tag);
+                bytes.extend_from_slice(&part.to_le_bytes());
+            }
+        }
+        bytes
+    }
+}
+
+impl<'a> Row<'a> {
+    /// Reads a document followed by what [`Metadata::to_bytes`] gave, if anything.
+    #[inline]
+    pub(crate) fn from_stored(stored: &'a [u8]) -> Self {
+        let size = stored.first_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
+        let (document, parts) = stored.split_at_checked(size).unwrap_or_default();
+        let mut metadata = Metadata::default();
+        for &[tag, ref part @ ..] in parts.as_chunks::<9>().0 {
+            match (tag, u64::from_le_bytes(*part)) {
+                (0, id) => metadata.record_id = Some(RecordId(id)),
+                (1, score) => metadata.text_score = Some(f64::from_bits(score)),
+                (_, distance) => metadata.geo_distance = Some(f64::from_bits(distance)),
+            }
+        }
+        Self { document: Doc::from_trusted(document), metadata }
+    }
 }
 
 /// An operator and its work so far, for `explain`.

@@ -15,7 +15,7 @@ pub(super) const OPERATORS: &[Operator] = &[Operator::custom(
 /// The hash's code for each [`skink_value::Kind::rank`].
 const RANK_CODES: [i32; 17] = [-1, 0, 5, 10, 15, 20, 25, 30, 35, 40, 45, 47, 50, 55, 60, 65, 127];
 
-fn hash(value: Value<'_>) -> i64 {
+pub(crate) fn hash(value: Value<'_>) -> i64 {
     const SEED: i32 = 0;
     let mut digest = Md5::new_with_prefix(SEED.to_le_bytes());
     feed(&mut digest, None, value);

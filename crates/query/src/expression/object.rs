@@ -3,6 +3,7 @@
 use skink_value::{BStr, Result, Value, bail, ensure};
 
 use super::call::{Call, boolean, integer, or_null, type_name};
+use super::meta;
 use super::node::{Node, Outcome};
 use super::parse::Parser;
 use super::table::{Fields, Folding, Operator};
@@ -18,7 +19,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     Operator::exactly("$binarySize", 1, binary_size),
     Operator::exactly("$type", 1, |call| Ok(Some(Value::string(type_name(call.get(0)?))))),
     Operator::exactly("$isNumber", 1, |call| boolean(call.get(0)?.and_then(Value::as_number).is_some())),
-    Operator::custom("$meta", parse_meta, meta).folding(Folding::Never),
+    Operator::custom("$meta", meta::parse, meta::evaluate).folding(Folding::Never),
 ];
 
 const SET_FIELD: Fields = Fields::new(4161100, 4161101, &[("field", 4161102), ("input", 4161109), ("value", 4161103)]);
@@ -117,25 +118,4 @@ fn binary_size<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
         Value::Binary { bytes, .. } => integer(bytes.len() as i64),
         other => Err(call.needs(51276, "a string or binary data", other)),
     }
-}
-
-/// Gives one argument for the record id, and none for metadata that no row has.
-fn parse_meta(_: &mut Parser<'_>, _: &str, spec: Value<'_>) -> Result<Vec<Node>> {
-    let Some(name) = spec.as_str() else { bail!(17307, "$meta needs a string, but found {}", spec.kind()) };
-    match name {
-        "recordId" => Ok(vec![Node::constant(spec)]),
-        "searchScore"
-        | "searchHighlights"
-        | "searchScoreDetails"
-        | "searchSequenceToken"
-        | "vectorSearchScore"
-        | "randVal" => Ok(Vec::new()),
-        "textScore" | "geoNearDistance" | "geoNearPoint" => bail!(40218, "this query has no {name} metadata"),
-        "indexKey" | "sortKey" => Err(skink_value::Error::unsupported(format_args!("{{$meta: \"{name}\"}}"))),
-        _ => bail!(17308, "$meta knows no '{name}'"),
-    }
-}
-
-fn meta<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
-    Ok(call.row.metadata.record_id.filter(|_| call.has(0)).map(|id| Value::Int64(id.0 as i64)))
 }

@@ -4,6 +4,11 @@ use std::collections::BTreeSet;
 
 use skink_value::{ByteSlice, Doc, FieldPath, array_index};
 
+use super::Measure;
+
+/// Stands for the whole document among paths that must be given.
+const WHOLE_DOCUMENT: &str = "$$ROOT";
+
 /// The default reads nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Reads {
@@ -19,7 +24,12 @@ impl Reads {
     /// What sorting by `spec` reads.
     pub(crate) fn of_sort(spec: &Doc) -> Self {
         let mut reads = Self::default();
-        spec.iter().for_each(|key| reads.add_query_path(key.name()));
+        for key in spec {
+            match key.value().as_doc().and_then(|meta| Measure::named(meta.get("$meta")?.as_string()?)) {
+                Some(measure) => reads.add(measure.path()),
+                None => reads.add_query_path(key.name()),
+            }
+        }
         reads
     }
 
@@ -43,14 +53,28 @@ impl Reads {
         self.paths.extend(other.paths.iter().cloned());
     }
 
+    /// Takes on the measures that `later` reads, for a stage that makes new documents of its rows.
+    pub(crate) fn with_measures_of(mut self, later: &Reads) -> Self {
+        self.paths.extend(later.measures().map(Measure::path));
+        self
+    }
+
     pub fn is_nothing(&self) -> bool {
         !self.everything && self.paths.is_empty()
     }
 
-    /// The paths, none of which lies beneath another, unless the whole document is needed.
-    pub fn into_paths(self) -> Option<Vec<FieldPath>> {
+    pub(crate) fn measures(&self) -> impl Iterator<Item = Measure> {
+        self.paths.iter().filter_map(|path| Measure::at_path(path.dotted()))
+    }
+
+    /// The paths, none of which lies beneath another, unless the whole document and no [`Measure`] is needed.
+    pub fn into_paths(mut self) -> Option<Vec<FieldPath>> {
+        if self.everything {
+            self.measures().next()?;
+            self.add(FieldPath::new(WHOLE_DOCUMENT));
+        }
         let mut paths: Vec<_> = self.paths.into_iter().collect();
         paths.dedup_by(|later, earlier| earlier.is_prefix_of(later));
-        (!self.everything).then_some(paths)
+        Some(paths)
     }
 }

@@ -1,7 +1,7 @@
 //! One document's keys in one index, in buffers that serve document after document.
 
 use skink_value::key::{self, TypeBits};
-use skink_value::{Doc, Result, Value, ensure};
+use skink_value::{Collation, Doc, Result, Value, ensure};
 
 use super::tuples::{self, Slot};
 use super::{IndexSpec, Multikey};
@@ -63,7 +63,16 @@ impl IndexKeys {
 
     /// Adds the key that has one value for each of the index's fields.
     #[inline]
-    pub(crate) fn push<'v>(&mut self, spec: &IndexSpec, values: impl IntoIterator<Item = Value<'v>>) -> Result<()> {
+    pub(crate) fn push<'v>(&mut self, spec: &'v IndexSpec, values: impl IntoIterator<Item = Value<'v>>) -> Result<()> {
+        self.push_collated(spec, values.into_iter().map(|value| (value, spec.collation())))
+    }
+
+    #[inline]
+    pub(super) fn push_collated<'v>(
+        &mut self,
+        spec: &IndexSpec,
+        values: impl Iterator<Item = (Value<'v>, &'v Collation)>,
+    ) -> Result<()> {
         let Self { bytes, spans, type_bits, .. } = self;
         let start = bytes.len();
         ensure!(
@@ -73,8 +82,8 @@ impl IndexKeys {
             spec.name()
         );
         type_bits.clear();
-        for (value, field) in values.into_iter().zip(spec.fields()) {
-            key::encode_with_types(value, field.direction, spec.collation(), bytes, type_bits);
+        for ((value, collation), field) in values.zip(spec.fields()) {
+            key::encode_with_types(value, field.direction, collation, bytes, type_bits);
         }
         let key_end = bytes.len();
         bytes.extend_from_slice(type_bits.as_bytes());

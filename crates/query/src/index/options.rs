@@ -73,7 +73,7 @@ pub(super) fn version(spec: &Doc) -> Result<i32> {
     }
 }
 
-fn of_kind(option: Field<'_>, kind: Kind) -> Result<Value<'_>> {
+pub(crate) fn of_kind(option: Field<'_>, kind: Kind) -> Result<Value<'_>> {
     ensure!(
         option.kind() == kind,
         TypeMismatch,

@@ -2,17 +2,18 @@
 
 use skink_value::key::{Direction, KeyReader};
 use skink_value::{
-    ArrayBuf, Collation, Doc, DocBuf, FieldPath, Kind, Result, Value, ValueBuf, bail, compare_documents, doc, ensure,
-    error,
+    Collation, Doc, DocBuf, FieldPath, Kind, Result, Value, ValueBuf, bail, compare_documents, doc, ensure, error,
 };
 
-use super::{IndexKey, IndexKeys, IndexKind, KeyField, options, pattern};
-use crate::Scope;
+use super::values::map_leaves;
+use super::{IndexKey, IndexKeys, IndexKind, KeyField, WildcardIndex, hashed, options};
 use crate::filter::{Filter, Node, Test};
-use crate::geo::GeoIndex;
+use crate::{Scope, text};
+use std::sync::Arc;
 
 const ID_INDEX_NAME: &str = "_id_";
 const COLLATION_DATA: &str = "collationData";
+const TEXT_DATA: &str = "textData";
 
 /// Counting the predicates as one.
 const MAX_PARTIAL_FILTER_DEPTH: usize = 4;
@@ -45,17 +46,16 @@ impl IndexSpec {
         ensure!(name != ID_INDEX_NAME || is_id, BadValue, "the name '_id_' is reserved for the index on {{_id: 1}}");
         ensure!(!same_pattern(key_pattern, &doc! { "_id": -1 }), BadValue, "the _id index is always {{_id: 1}}");
 
+        let (given_pattern, key_pattern) = (key_pattern, IndexKind::listed_pattern(key_pattern)?);
         let mut listed = doc! { "v": options::version(spec)?, "key": key_pattern, "name": name };
-        options::write(spec, &mut listed.writer())?;
-        let (kind, fields) =
-            if key_pattern.iter().any(|field| matches!(field.value().as_str(), Some("2d" | "2dsphere"))) {
-                GeoIndex::parse(spec, key_pattern, &mut listed.writer())
-                    .map(|(geo, fields)| (IndexKind::Geo(geo), fields))?
-            } else {
-                (IndexKind::Plain, pattern::parse(key_pattern)?)
-            };
+        let (kind, fields) = IndexKind::parse(spec, given_pattern, &mut listed.writer())?;
         let collation = options::collation(spec)?;
         if let Some(collation) = collation.as_doc() {
+            ensure!(
+                !matches!(kind, IndexKind::Text(_)),
+                CannotCreateIndex,
+                "a text index can have only the simple collation"
+            );
             listed.push("collation", collation);
         }
         if is_id {
@@ -69,33 +69,62 @@ impl IndexSpec {
         let partial = listed.get("partialFilterExpression").and_then(Value::as_doc);
         ensure!(!sparse || partial.is_none(), CannotCreateIndex, "an index cannot be both sparse and partial");
         let partial = partial.map(|filter| parse_partial_filter(filter, &collation)).transpose()?;
-        let (name, key_pattern) = (name.to_owned(), key_pattern.to_owned());
+        let name = name.to_owned();
         Ok(Self { listed, name, key_pattern, fields, kind, unique, sparse, hidden, partial, collation })
     }
 
-    /// What to store: the listed form and, if the keys hold sort keys, the collation data that made them.
+    /// What to store: the listed form and, if the keys hold sort keys or terms, the version of the data that made them.
     pub fn to_stored(&self) -> DocBuf {
         let mut stored = self.listed.clone();
-        if !self.collation.is_simple() {
-            stored.push(COLLATION_DATA, Collation::DATA_VERSION);
+        if let Some((field, version)) = self.data_version() {
+            stored.push(field, version);
         }
         stored
     }
 
-    /// Reads what `to_stored` returned. Keys made from other collation data cannot be searched or kept up to date.
+    /// Reads what `to_stored` returned. Keys made from other data cannot be searched or kept up to date.
     pub fn from_stored(stored: &Doc) -> Result<Self> {
-        let listed: DocBuf = stored.iter().filter(|field| field.keyword() != COLLATION_DATA).collect();
+        let listed: DocBuf =
+            stored.iter().filter(|field| ![COLLATION_DATA, TEXT_DATA].contains(&field.keyword())).collect();
         let spec = Self::parse(&listed, false)?;
-        let made_with = stored.get(COLLATION_DATA).and_then(Value::as_str).unwrap_or("unknown");
-        ensure!(
-            spec.collation.is_simple() || made_with == Collation::DATA_VERSION,
-            161,
-            "the index {} was built with other collation data ({made_with}) than this server has ({}): drop it with \
-             the release that built it, and create it again with this one",
-            spec.name,
-            Collation::DATA_VERSION
-        );
+        if let Some((field, version)) = spec.data_version() {
+            let made_with = stored.get(field).and_then(Value::as_str).unwrap_or("unknown");
+            ensure!(
+                made_with == version,
+                161,
+                "the index {} was built with other {} data ({made_with}) than this server has ({version}): drop it \
+                 with the release that built it, and create it again with this one",
+                spec.name,
+                field.trim_end_matches("Data")
+            );
+        }
         Ok(spec)
+    }
+
+    fn data_version(&self) -> Option<(&'static str, &'static str)> {
+        match self.kind {
+            IndexKind::Text(_) => Some((TEXT_DATA, text::DATA_VERSION)),
+            _ => (!self.collation.is_simple()).then_some((COLLATION_DATA, Collation::DATA_VERSION)),
+        }
+    }
+
+    /// A wildcard index as a scan of one path sees it, with that path as the field of its values.
+    pub(crate) fn at_path(&self, wildcard: &Arc<WildcardIndex>, path: &FieldPath) -> Self {
+        let mut fields = self.fields.clone();
+        fields[wildcard.path_field + 1].path = path.clone();
+        let sign = |field: &KeyField| if field.direction == Direction::Ascending { 1 } else { -1 };
+        Self {
+            listed: self.listed.clone(),
+            name: self.name.clone(),
+            key_pattern: DocBuf::build(|pattern| {
+                fields.iter().for_each(|field| _ = pattern.push(field.path.dotted(), sign(field)))
+            }),
+            fields,
+            kind: IndexKind::Wildcard(Arc::clone(wildcard)),
+            partial: self.partial.clone(),
+            collation: self.collation.clone(),
+            ..*self
+        }
     }
 
     /// The `_id_` index.
@@ -162,6 +191,16 @@ impl IndexSpec {
         &self.kind
     }
 
+    /// Whether the keys have the values at the field's path, which a sort or a reader can then take from them.
+    pub(crate) fn holds_values_of(&self, field: usize) -> bool {
+        match &self.kind {
+            IndexKind::Plain => true,
+            IndexKind::Hashed(hashed) => field != *hashed,
+            IndexKind::Wildcard(wildcard) => field != wildcard.path_field && self.fields[field].path.dotted() != "$**",
+            IndexKind::Text(_) | IndexKind::Geo(_) => false,
+        }
+    }
+
     /// True for `_id_` too.
     pub fn is_unique(&self) -> bool {
         self.unique
@@ -191,7 +230,21 @@ impl IndexSpec {
     /// stand side by side (false). Otherwise they conflict, which is MongoDB's error.
     pub fn is_satisfied_by(&self, existing: &IndexSpec) -> Result<bool> {
         let name = &existing.name;
+        let texts = match (&self.kind, &existing.kind) {
+            (IndexKind::Text(ours), IndexKind::Text(theirs)) => Some((ours, theirs)),
+            _ => None,
+        };
         match (self.name == *name, self.has_same_entries_as(existing)) {
+            (_, true) if texts.is_some_and(|(ours, theirs)| !ours.has_same_options_as(theirs)) => {
+                bail!(
+                    IndexOptionsConflict,
+                    "a collection can have one text index, and this one has {}",
+                    existing.listed
+                )
+            }
+            (false, false) if texts.is_some() => {
+                bail!(CannotCreateIndex, "a collection can have one text index, and this one has {name}")
+            }
             (false, false) => Ok(false),
             (false, true) => bail!(IndexOptionsConflict, "Index already exists with a different name: {name}"),
             (true, false) => bail!(
@@ -216,7 +269,12 @@ impl IndexSpec {
             (Some(ours), Some(theirs)) => ours.is_equivalent_to(theirs),
             (ours, theirs) => ours.is_none() && theirs.is_none(),
         };
+        let same_paths = match (&self.kind, &other.kind) {
+            (IndexKind::Wildcard(ours), IndexKind::Wildcard(theirs)) => ours == theirs,
+            _ => true,
+        };
         self.has_key_pattern(&other.key_pattern)
+            && same_paths
             && (self.unique, self.sparse) == (other.unique, other.sparse)
             && self.collation == other.collation
             && same_documents
@@ -228,6 +286,9 @@ impl IndexSpec {
         match (&self.partial, &self.kind) {
             (Some(filter), _) if !filter.matches(document)? => return Ok(()),
             (_, IndexKind::Plain) => keys.fill(self, document)?,
+            (_, IndexKind::Hashed(field)) => hashed::keys(self, *field, document, keys)?,
+            (_, IndexKind::Wildcard(wildcard)) => wildcard.keys(self, document, keys)?,
+            (_, IndexKind::Text(text)) => text.keys(self, document, keys)?,
             (_, IndexKind::Geo(geo)) => geo.keys(self, document, keys)?,
         }
         keys.finish();
@@ -246,23 +307,14 @@ impl IndexSpec {
 
     /// A value decoded from a key, for a reply. Sort keys are not text, so they are given in hexadecimal.
     pub(crate) fn printable(&self, part: ValueBuf) -> ValueBuf {
-        if self.collation.is_simple() { part } else { with_hex_strings(part.get()) }
+        if self.collation.is_simple() { part } else { map_leaves(part.get(), &in_hex) }
     }
 }
 
-fn with_hex_strings(value: Value<'_>) -> ValueBuf {
+fn in_hex(value: Value<'_>) -> ValueBuf {
     match value {
         Value::String(key) | Value::Symbol(key) => {
             ValueBuf::new(Value::string(&key.iter().map(|byte| format!("{byte:02x}")).collect::<String>()))
-        }
-        Value::Document(fields) => ValueBuf::new(Value::Document(&DocBuf::build(|document| {
-            for field in fields {
-                document.push(field.name(), with_hex_strings(field.value()).get());
-            }
-        }))),
-        Value::Array(elements) => {
-            let elements: Vec<_> = elements.iter().map(with_hex_strings).collect();
-            ValueBuf::new(Value::Array(&elements.iter().collect::<ArrayBuf>()))
         }
         _ => ValueBuf::new(value),
     }

@@ -5,11 +5,11 @@ use std::cell::OnceCell;
 use skink_value::Collation;
 use skink_value::key::Direction;
 
-use super::Selection;
 use super::bounds::{Bounds, Constraints};
 use super::rules::cover::{self, Cover};
 use super::rules::order::{self, ScanOrder};
 use super::rules::partial;
+use super::{Selection, wildcard};
 use crate::filter::{ClauseSet, Filter, Node};
 use crate::index::{Index, IndexKind};
 use crate::{Plan, Source};
@@ -17,6 +17,8 @@ use crate::{Plan, Source};
 /// Part of one index.
 pub(super) struct IndexAccess<'a> {
     pub index: &'a Index,
+    /// A wildcard index as this scan sees it.
+    pub view: Option<Box<Index>>,
     pub bounds: Bounds,
     /// The clauses that need no testing afterwards.
     pub settled: ClauseSet,
@@ -26,7 +28,12 @@ pub(super) struct IndexAccess<'a> {
 
 impl<'a> IndexAccess<'a> {
     pub fn new(index: &'a Index, bounds: Bounds) -> Self {
-        Self { index, bounds, settled: ClauseSet::default(), estimated_keys: OnceCell::new() }
+        Self { index, view: None, bounds, settled: ClauseSet::default(), estimated_keys: OnceCell::new() }
+    }
+
+    /// What says how to read the keys.
+    pub fn shape(&self) -> &Index {
+        self.view.as_deref().unwrap_or(self.index)
     }
 
     fn within(index: &'a Index, constraints: Constraints) -> Self {
@@ -53,12 +60,17 @@ impl<'a> IndexAccess<'a> {
         Some(Self::within(index, constraints))
     }
 
+    /// The scans that the clauses allow, of any index that is not a text or geospatial one.
     pub fn usable<'n>(
-        source: &'a dyn Source,
+        index: &'a Index,
         collation: &Collation,
         clauses: impl Iterator<Item = (usize, &'n Node)> + Clone,
-    ) -> impl Iterator<Item = Self> {
-        visible_indexes(source).filter_map(move |index| Self::for_clauses(index, collation, clauses.clone()))
+    ) -> Vec<Self> {
+        match index.spec.kind() {
+            IndexKind::Plain | IndexKind::Hashed(_) => Vec::from_iter(Self::for_clauses(index, collation, clauses)),
+            IndexKind::Wildcard(wildcard) => wildcard::scans(index, wildcard, collation, clauses),
+            IndexKind::Text(_) | IndexKind::Geo(_) => Vec::new(),
+        }
     }
 
     /// Whether it is likely to lead to fewer documents than the collection has.
@@ -77,11 +89,13 @@ pub(super) fn visible_indexes(source: &dyn Source) -> impl Iterator<Item = &Inde
 }
 
 pub(super) fn is_visible(index: &Index) -> bool {
-    !index.spec.is_hidden() && !matches!(index.spec.kind(), IndexKind::Geo(_))
+    !index.spec.is_hidden() && !matches!(index.spec.kind(), IndexKind::Geo(_) | IndexKind::Text(_))
 }
 
 pub(super) fn holds_every_document(index: &Index) -> bool {
-    !index.spec.is_sparse() && index.spec.partial_filter().is_none()
+    matches!(index.spec.kind(), IndexKind::Plain | IndexKind::Hashed(_))
+        && !index.spec.is_sparse()
+        && index.spec.partial_filter().is_none()
 }
 
 pub(super) enum Access<'a> {
@@ -115,15 +129,15 @@ impl<'a> Candidate<'a> {
     pub fn index(scan: IndexAccess<'a>, selection: &Selection<'_>) -> Self {
         let residual = selection.filter.without(scan.settled);
         let sort = selection.sort.as_ref().map_or(&[][..], |sort| sort.fields());
-        let spec = &scan.index.spec;
+        let spec = &scan.shape().spec;
         let is_sorted_by = |field: usize| sort.iter().any(|wanted| wanted.path == spec.fields()[field].path);
         let orders_alike = selection.filter.collation() == spec.collation()
             || !(0..spec.fields().len()).any(|field| is_sorted_by(field) && scan.bounds.may_hold_strings(spec, field));
-        let order = order::find(scan.index, &scan.bounds, sort).filter(|_| orders_alike);
+        let order = order::find(scan.shape(), &scan.bounds, sort).filter(|_| orders_alike);
         let is_merged = order.is_some_and(|order| order.merged_fields > 0);
         let covering = selection.paths_read.as_ref().filter(|_| !is_merged).and_then(|read| {
             let sorted = sort.iter().filter(|_| order.is_none()).map(|field| &field.path);
-            cover::find(scan.index, &scan.bounds, read.iter().chain(residual.paths_read()?).chain(sorted))
+            cover::find(scan.shape(), &scan.bounds, read.iter().chain(residual.paths_read()?).chain(sorted))
         });
         let access = Access::Index { scan, order: order.unwrap_or_default(), covering };
         Self { access, residual, needs_sort: order.is_none() }

@@ -11,7 +11,7 @@ use super::Selection;
 use super::candidate::{Access, Candidate, IndexAccess, visible_indexes};
 use super::hint::KeyLimits;
 use crate::filter::Filter;
-use crate::index::Index;
+use crate::index::{Index, IndexKind};
 use crate::sort::strict_path;
 use crate::{Context, Plan, Scope};
 
@@ -51,6 +51,7 @@ impl Distinct<'_> {
             // A sparse index will do, because a missing field is not a value.
             let lists_values = |index: &&Index| {
                 index.spec.fields()[0].path == path
+                    && matches!(index.spec.kind(), IndexKind::Plain)
                     && index.multikey.is_empty()
                     && index.spec.collation().is_simple()
                     && index.spec.partial_filter().is_none()

@@ -16,7 +16,7 @@ pub fn explain(description: &Description, with_work: bool) -> DocBuf {
         if matches!(description.stage, "IXSCAN" | "COUNT_SCAN" | "DISTINCT_SCAN" | "EXPRESS_IXSCAN") {
             stage.push("keysExamined", counter(description.keys_examined));
         }
-        if matches!(description.stage, "COLLSCAN" | "FETCH") || description.documents_examined > 0 {
+        if matches!(description.stage, "COLLSCAN" | "FETCH" | "TEXT_OR") || description.documents_examined > 0 {
             stage.push("docsExamined", counter(description.documents_examined));
         }
     }

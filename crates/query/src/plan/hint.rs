@@ -3,8 +3,7 @@
 use skink_value::key::{self, Direction};
 use skink_value::{Doc, Field, Number, Result, Value, bail, ensure};
 
-use super::candidate::visible_indexes;
-use crate::index::{Index, IndexSpec};
+use crate::index::{Index, IndexKind, IndexSpec};
 use crate::{KeyRange, Source};
 
 pub(super) enum Hint<'a> {
@@ -24,7 +23,7 @@ pub(super) fn resolve<'a>(hint: Option<Value<'_>>, source: &'a dyn Source) -> Re
         Value::Document(_) | Value::String(_) => {}
         _ => bail!(FailedToParse, "a hint is an index's name or key pattern, not {hint}"),
     }
-    let mut named = visible_indexes(source).filter(|index| match hint {
+    let mut named = source.indexes().iter().filter(|index| !index.spec.is_hidden()).filter(|index| match hint {
         Value::Document(pattern) => index.spec.has_key_pattern(pattern),
         _ => hint.as_str() == Some(index.spec.name()),
     });
@@ -61,6 +60,12 @@ impl KeyLimits<'_> {
         let Self { min, max } = self;
         let same_fields = |a: &Doc, b: &Doc| a.iter().map(Field::name).eq(b.iter().map(Field::name));
         ensure!(min.is_empty() || max.is_empty() || same_fields(min, max), 51176, "min and max name different fields");
+        ensure!(
+            !matches!(spec.kind(), IndexKind::Wildcard(_) | IndexKind::Text(_)),
+            51174,
+            "min and max cannot bound the index {}",
+            spec.name()
+        );
         let encode = |limit: &Doc| {
             let pattern = spec.key_pattern();
             ensure!(

@@ -22,6 +22,8 @@ pub(crate) mod operators;
 mod rules;
 mod selection;
 mod selectivity;
+mod text;
+mod wildcard;
 
 pub use cache::{CachedShape, PlanCache, Shape};
 pub use cost::LARGE_COLLECTION;

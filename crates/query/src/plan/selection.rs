@@ -1,15 +1,18 @@
 //! From what a command wants to the operators that produce it.
 
 use skink_value::key::Direction;
-use skink_value::{FieldPath, Result, Value, ensure};
+use skink_value::{Error, FieldPath, Result, Value, bail, ensure, error};
 
 use super::bounds::Bounds;
 use super::candidate::{Access, Candidate, IndexAccess, holds_every_document};
 use super::hint::{self, Hint, KeyLimits};
 use super::operators::{self, CollectionScan, Covered, Fetch, IndexScan, Merge, Nothing, Union};
-use super::{cache, cost, geo, rules};
+use super::{cache, cost, geo, rules, text};
+use crate::expression::Measure;
 use crate::filter::Filter;
+use crate::index::{Index, IndexKind};
 use crate::sort::SortOrder;
+use crate::text::TextQuery;
 use crate::{Context, Plan};
 
 /// The documents that a command wants from its collection. Every kind of command lowers to one of these.
@@ -45,18 +48,18 @@ impl Selection<'_> {
 
     pub(super) fn choose<'s>(&self, limits: KeyLimits<'_>, context: &Context<'s>) -> Result<Candidate<'s>> {
         context.source.plan_notes().inspect(|notes| notes.note_query(self));
+        if let Some(query) = TextQuery::of(&self.filter)? {
+            let candidate = text::plan(self, query, context)?;
+            ensure!(!limits.are_set(), NoQueryExecutionPlans, "min and max cannot go with $text");
+            return self.check_measures(Some(Measure::TextScore)).map(|()| candidate);
+        }
         let hint = hint::resolve(self.hint, context.source)?;
         if let Some(candidate) = geo::required(self, hint.as_ref(), context)? {
-            return Ok(candidate);
+            return self.check_measures(Some(Measure::GeoDistance)).map(|()| candidate);
         }
+        self.check_measures(None)?;
         if let Some(Hint::Index(index)) = hint {
-            let scan = if limits.are_set() {
-                IndexAccess::new(index, Bounds::from_ranges(&index.spec, vec![limits.range(&index.spec)?]))
-            } else {
-                let bounded = IndexAccess::for_clauses(index, self.filter.collation(), self.filter.clauses());
-                bounded.unwrap_or_else(|| IndexAccess::whole(index))
-            };
-            return Ok(Candidate::index(scan, self));
+            return self.follow_hint(index, limits, context);
         }
         let exists = !context.source.indexes().is_empty();
         ensure!(!limits.are_set() || !exists, NoQueryExecutionPlans, "min and max need a hint that names an index");
@@ -66,9 +69,46 @@ impl Selection<'_> {
         }
     }
 
+    /// Refuses to read a measure other than the one that the plan gives.
+    fn check_measures(&self, given: Option<Measure>) -> Result<()> {
+        let sorted = self.sort.iter().flat_map(SortOrder::fields).map(|field| &field.path);
+        let mut read =
+            self.paths_read.iter().flatten().chain(sorted).filter_map(|path| Measure::at_path(path.dotted()));
+        match (read.find(|&measure| Some(measure) != given), given) {
+            (Some(Measure::GeoPoint), Some(Measure::GeoDistance)) => {
+                Err(Error::unsupported("{$meta: \"geoNearPoint\"}"))
+            }
+            (Some(measure), _) => bail!(40218, "nothing in this query gives a {}", measure.name()),
+            (None, _) => Ok(()),
+        }
+    }
+
+    fn follow_hint<'s>(&self, index: &'s Index, limits: KeyLimits<'_>, context: &Context<'s>) -> Result<Candidate<'s>> {
+        if limits.are_set() {
+            let bounds = Bounds::from_ranges(&index.spec, vec![limits.range(&index.spec)?]);
+            return Ok(Candidate::index(IndexAccess::new(index, bounds), self));
+        }
+        let scans = IndexAccess::usable(index, self.filter.collation(), self.filter.clauses());
+        match cost::fewest_keys(scans, context.source) {
+            Some(scan) => Ok(Candidate::index(scan, self)),
+            None if matches!(index.spec.kind(), IndexKind::Wildcard(_)) => {
+                let scans = rules::union::branches(&self.filter, Some(index), context)?;
+                scans.map(|scans| Candidate::plain(Access::Union(scans), self)).ok_or_else(|| {
+                    error!(NoQueryExecutionPlans, "the wildcard index {} cannot answer this query", index.spec.name())
+                })
+            }
+            None => Ok(Candidate::index(IndexAccess::whole(index), self)),
+        }
+    }
+
     fn choose_freely<'s>(&self, context: &Context<'s>) -> Result<Candidate<'s>> {
         let mut candidates = geo::candidates(self, context)?;
         for index in cache::relevant_indexes(self, context) {
+            if matches!(index.spec.kind(), IndexKind::Wildcard(_)) {
+                let scans = IndexAccess::usable(index, self.filter.collation(), self.filter.clauses());
+                candidates.extend(scans.into_iter().map(|scan| Candidate::index(scan, self)));
+                continue;
+            }
             let bounded = IndexAccess::for_clauses(index, self.filter.collation(), self.filter.clauses());
             let may_give_order = self.sort.is_some() && holds_every_document(index);
             let Some(scan) = bounded.or_else(|| may_give_order.then(|| IndexAccess::whole(index))) else { continue };
@@ -82,7 +122,7 @@ impl Selection<'_> {
                 candidates.push(candidate);
             }
         }
-        if let Some(scans) = rules::union::branches(&self.filter, context)? {
+        if let Some(scans) = rules::union::branches(&self.filter, None, context)? {
             candidates.push(Candidate::plain(Access::Union(scans), self));
         }
         Ok(cost::choose(candidates, self, context))

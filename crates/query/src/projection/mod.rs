@@ -9,9 +9,10 @@ mod write;
 use bumpalo::Bump;
 use skink_value::{Doc, DocWriter, FieldPath, Result};
 
-use crate::expression::Reads;
+use crate::expression::{Measure, Reads};
 use crate::filter::Filter;
 use crate::plan::operators::{Rewrite, rewrite};
+use crate::text::TextQuery;
 use crate::{Plan, Row, Scope};
 use tree::Tree;
 
@@ -32,12 +33,19 @@ pub struct Projection {
     tree: Tree,
     /// The command's filter, if the projection has a positional `$`.
     positional: Option<Filter>,
+    /// The command's filter, if the projection reads the score of its `$text`.
+    scored: Option<Filter>,
 }
 
 impl Projection {
     /// `spec` has at least one field. `filter` is the command's, for the positional `$`.
     pub fn parse_for_find(spec: &Doc, filter: &Filter, scope: &Scope) -> Result<Self> {
-        parse::projection(spec, Some(filter), scope)
+        let mut projection = parse::projection(spec, Some(filter), scope)?;
+        if TextQuery::of(filter)?.is_some() {
+            let reads_score = projection.reads(Reads::default()).measures().any(|read| read == Measure::TextScore);
+            projection.scored = reads_score.then(|| filter.clone());
+        }
+        Ok(projection)
     }
 
     /// The operand of `$project`.
@@ -50,8 +58,11 @@ impl Projection {
         parse::additions(spec, scope)
     }
 
-    /// Appends the projected document to `output`.
-    pub fn apply(&self, row: Row<'_>, output: &mut Vec<u8>) -> Result<()> {
+    /// Appends the projected document to `output`. The row need not come from a plan.
+    pub fn apply(&self, mut row: Row<'_>, output: &mut Vec<u8>) -> Result<()> {
+        if let Some(query) = self.scored.as_ref().map(TextQuery::of).transpose()?.flatten() {
+            row.metadata.text_score = query.score(row.document)?;
+        }
         self.apply_in(row, &Bump::new(), &mut DocWriter::new(output))
     }
 
@@ -68,7 +79,7 @@ impl Projection {
     pub(crate) fn reads(&self, wanted: Reads) -> Reads {
         let mut reads = match self.mode {
             _ if self.positional.is_some() => Reads::everything(),
-            Mode::Include => Reads::default(),
+            Mode::Include => Reads::default().with_measures_of(&wanted),
             Mode::Exclude | Mode::Add => wanted,
         };
         self.tree.add_reads(b"", &mut reads);

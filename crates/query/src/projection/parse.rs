@@ -22,7 +22,7 @@ pub(super) fn projection(spec: &Doc, filter: Option<&Filter>, scope: &Scope) -> 
     if mode == Mode::Include && id_rule.is_none() {
         _ = tree.insert(&["_id".into()], Rule::Keep, false);
     }
-    Ok(Projection { mode, tree, positional: filter.filter(|_| seen.positional).cloned() })
+    Ok(Projection { mode, tree, positional: filter.filter(|_| seen.positional).cloned(), scored: None })
 }
 
 pub(super) fn additions(spec: &Doc, scope: &Scope) -> Result<Projection> {
@@ -47,7 +47,7 @@ pub(super) fn additions(spec: &Doc, scope: &Scope) -> Result<Projection> {
     }
     let mut tree = Tree::default();
     add(&mut tree, b"", spec, scope)?;
-    Ok(Projection { mode: Mode::Add, tree, positional: None })
+    Ok(Projection { mode: Mode::Add, tree, positional: None, scored: None })
 }
 
 fn is_operator(spec: &Doc) -> bool {

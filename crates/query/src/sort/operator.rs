@@ -4,14 +4,14 @@ use skink_value::{Doc, Result, doc};
 
 use super::{SortOrder, Sorted, Sorter};
 use crate::plan::counter;
-use crate::{Context, Description, Metadata, Operator, Plan, RecordId, Row};
+use crate::{Context, Description, Operator, Plan, Row};
 
 pub(super) struct Sort {
     order: SortOrder,
     input: Plan,
     limit: Option<u64>,
     allow_disk_use: bool,
-    /// Each payload is a document and then its record id, if it has one.
+    /// Each payload is a stored row.
     sorted: Option<Sorted>,
     rows: u64,
 }
@@ -29,8 +29,7 @@ impl Sort {
             let row = self.input.row();
             key.clear();
             self.order.key(row, &mut key)?;
-            let id = row.metadata.record_id.map(|id| id.0.to_le_bytes());
-            sorter.push_pieces(&key, &[row.document.as_bytes(), id.as_ref().map_or(&[], |id| id)])?;
+            sorter.push_pieces(&key, &[row.document.as_bytes(), &row.metadata.to_bytes()])?;
         }
         self.input.release();
         sorter.finish(context.interrupt)
@@ -49,11 +48,7 @@ impl Operator for Sort {
     }
 
     fn row(&self) -> Row<'_> {
-        let payload = self.sorted.as_ref().map_or(Doc::EMPTY.as_bytes(), Sorted::payload);
-        let size = payload.first_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
-        let (document, id) = payload.split_at_checked(size).unwrap_or_default();
-        let record_id = id.first_chunk().map(|id| RecordId(u64::from_le_bytes(*id)));
-        Row { document: Doc::from_trusted(document), metadata: Metadata { record_id, ..Metadata::default() } }
+        Row::from_stored(self.sorted.as_ref().map_or(Doc::EMPTY.as_bytes(), Sorted::payload))
     }
 
     fn release(&mut self) {

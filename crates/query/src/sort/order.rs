@@ -4,11 +4,12 @@
 
 use skink_value::key::{self, Direction};
 use skink_value::{
-    Code, Collation, Doc, DocBuf, Error, Field, FieldPath, MAX_MESSAGE_DEPTH, Number, Result, Value, bail, ensure,
+    Code, Collation, Doc, DocBuf, Error, Field, FieldPath, MAX_MESSAGE_DEPTH, Number, Result, Value, bail, doc, ensure,
     error,
 };
 
 use super::operator::Sort;
+use crate::expression::Measure;
 use crate::index::tuples::{self, Slot};
 use crate::index::{KeyField, MAX_KEY_FIELDS, Multikey};
 use crate::{Plan, Row, Scope};
@@ -23,11 +24,10 @@ impl SortOrder {
     /// `spec` has at least one field.
     pub fn parse(spec: &Doc, scope: &Scope) -> Result<Self> {
         ensure!(spec.iter().nth(MAX_KEY_FIELDS).is_none(), 13103, "a sort can have at most {MAX_KEY_FIELDS} fields");
-        let fields =
-            spec.iter().map(|field| Ok(KeyField { direction: direction(field)?, path: strict_path(field.name())? }));
-        Ok(Self { fields: fields.collect::<Result<_>>()?, collation: scope.collation().clone() })
+        Ok(Self { fields: spec.iter().map(key_field).collect::<Result<_>>()?, collation: scope.collation().clone() })
     }
 
+    /// A `$meta` has its reserved path.
     pub fn fields(&self) -> &[KeyField] {
         &self.fields
     }
@@ -35,7 +35,12 @@ impl SortOrder {
     pub fn to_doc(&self) -> DocBuf {
         DocBuf::build(|spec| {
             for field in &self.fields {
-                spec.push(field.path.dotted(), if field.direction == Direction::Ascending { 1 } else { -1 });
+                match Measure::at_path(field.path.dotted()) {
+                    Some(measure) => spec.push(measure.name(), doc! { "$meta": measure.name() }),
+                    None => {
+                        spec.push(field.path.dotted(), if field.direction == Direction::Ascending { 1 } else { -1 })
+                    }
+                };
             }
         })
     }
@@ -46,7 +51,9 @@ impl SortOrder {
         let mut keep_least = |tuple: &[Slot<'_>]| {
             let least_end = key.len();
             for (slot, field) in tuple.iter().zip(&self.fields) {
-                key::encode(slot.value.unwrap_or(Value::Null), field.direction, &self.collation, key);
+                let value =
+                    Measure::at_path(field.path.dotted()).map_or(slot.value, |measure| measure.of(row.metadata));
+                key::encode(value.unwrap_or(Value::Null), field.direction, &self.collation, key);
             }
             if least_end > start {
                 let loser =
@@ -70,28 +77,31 @@ impl SortOrder {
     }
 }
 
-fn direction(field: Field<'_>) -> Result<Direction> {
+fn key_field(field: Field<'_>) -> Result<KeyField> {
     let (name, value) = (field.name(), field.value());
-    match (value, value.as_number().map(Number::truncate_to_i64)) {
-        (_, Some(Some(1))) => Ok(Direction::Ascending),
-        (_, Some(Some(-1))) => Ok(Direction::Descending),
+    let direction = match (value, value.as_number().map(Number::truncate_to_i64)) {
+        (_, Some(Some(1))) => Direction::Ascending,
+        (_, Some(Some(-1))) => Direction::Descending,
         (_, Some(_)) => bail!(15975, "cannot sort '{name}' by {value}: use 1 or -1"),
-        (Value::Document(spec), _) => Err(refuse_metadata(spec)),
+        (Value::Document(spec), _) => {
+            return Ok(KeyField { path: measure(spec)?.path(), direction: Direction::Descending });
+        }
         _ => bail!(15974, "cannot sort '{name}' by {value}: use the number 1 or -1"),
-    }
+    };
+    Ok(KeyField { direction, path: strict_path(name)? })
 }
 
-fn refuse_metadata(spec: &Doc) -> Error {
+fn measure(spec: &Doc) -> Result<Measure> {
     let Some(meta) = spec.first().filter(|first| first.is_named(b"$meta")) else {
-        return error!(17312, "the only expression that a sort takes is $meta, not {spec}");
+        bail!(17312, "the only expression that a sort takes is $meta, not {spec}");
     };
     match meta.value().as_str() {
-        _ if spec.iter().nth(1).is_some() => error!(FailedToParse, "$meta must stand alone in {spec}"),
-        Some(name @ ("textScore" | "geoNearDistance")) => error!(40218, "nothing in this query gives a {name}"),
-        Some(name @ ("randVal" | "searchScore" | "vectorSearchScore")) => {
-            Error::unsupported(format_args!("sorting by {{$meta: \"{name}\"}}"))
-        }
-        _ => error!(31138, "cannot sort by {spec}"),
+        _ if spec.iter().nth(1).is_some() => bail!(FailedToParse, "$meta must stand alone in {spec}"),
+        Some("textScore") => Ok(Measure::TextScore),
+        Some("geoNearDistance") => Ok(Measure::GeoDistance),
+        Some("randVal") => Err(Error::unsupported(format_args!("sorting by {spec}"))),
+        Some("searchScore" | "vectorSearchScore") => bail!(QueryFeatureNotAllowed, "cannot sort by {spec}"),
+        _ => bail!(31138, "cannot sort by {spec}"),
     }
 }
 

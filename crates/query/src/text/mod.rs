@@ -1,22 +1,15 @@
 //! Text search.
+//!
+//! An `analyzer` turns a string into terms by the rules of its `language`. A text `index` holds each of a document's
+//! terms with a score, and a `query` names terms to look up and what else to test on the documents found.
 
-use skink_value::{Doc, DocBuf, Error, Result, Value};
+mod analyzer;
+mod index;
+mod language;
+mod query;
 
-/// The operand of `$text`.
-#[derive(Debug)]
-pub(crate) struct TextQuery;
+pub(crate) use index::TextIndex;
+pub(crate) use query::{Search, TextQuery};
 
-impl TextQuery {
-    pub fn parse(_operand: Value<'_>) -> Result<Self> {
-        Err(Error::unsupported("the $text operator"))
-    }
-
-    pub fn matches(&self, _document: &Doc) -> Result<bool> {
-        Err(Error::unsupported("the $text operator"))
-    }
-
-    /// The operand in normal form.
-    pub fn to_doc(&self) -> DocBuf {
-        DocBuf::new()
-    }
-}
+/// Names the code and data that make terms. Indexes store terms, so this changes whenever they may.
+pub(crate) const DATA_VERSION: &str = "rust-stemmers 1.2.0, stop-words 0.10.1, ICU4X 2.4";

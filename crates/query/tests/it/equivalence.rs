@@ -1,6 +1,7 @@
 //! Indexes, hints and batch boundaries never change an answer. `SKINK_SEEDS` sets how many seeds to try.
 
 use fastrand::Rng;
+use skink_query::index::IndexSpec;
 use skink_query::plan::{Count, Distinct};
 use skink_value::notation::parse_document;
 use skink_value::{Doc, DocBuf, Value, doc};
@@ -12,6 +13,8 @@ const COMMON: &[&str] = &["0", "1", "2", "3", "null"];
 const RARE: &[&str] = &[
     "1.0",
     "2.5",
+    "3.5",
+    "Decimal128('3.5')",
     "-1",
     "255",
     "Long(3)",
@@ -38,6 +41,18 @@ const PARTIAL_FILTERS: &[&str] = &[
     "{a: {$exists: true}}",
     "{a: {$in: [1, 2, null]}}",
     "{$or: [{b: {$lte: 1}}, {'a.x': 2}]}",
+];
+/// Key patterns with their projections.
+const WILDCARDS: &[(&str, &str)] = &[
+    ("'$**': 1", ""),
+    ("'$**': -1", ""),
+    ("'a.$**': 1", ""),
+    ("'a.x.$**': 1", ""),
+    ("'a.0.$**': 1", ""),
+    ("'$**': 1", "'a.x': 1, b: 1"),
+    ("'$**': 1", "'a.x.y': 0, 'a.y': 0"),
+    ("n: 1, 'a.$**': 1", ""),
+    ("'$**': 1, n: -1", "n: 0"),
 ];
 
 /// Writes random documents, filters and indexes in the notation.
@@ -120,7 +135,23 @@ impl Generator {
             3 => "unique: true".to_owned(),
             _ => String::new(),
         };
-        format!("{{key: {{{}}}, name: 'i{name}', collation: {}, {option}}}", self.pattern(), self.pick(self.collations))
+        let (path, other) = (self.path(), self.pattern());
+        let (key, projection) = match self.random.u8(..10) {
+            0 => (format!("'{path}': 'hashed'"), ""),
+            1 => (
+                if self.random.bool() {
+                    format!("'{path}': 'hashed', {other}")
+                } else {
+                    format!("{other}, '{path}': 'hashed'")
+                },
+                "",
+            ),
+            2..5 => self.random.choice(WILDCARDS).map(|&(key, projection)| (key.to_owned(), projection)).unwrap(),
+            _ => (other, ""),
+        };
+        let projection =
+            if projection.is_empty() { String::new() } else { format!("wildcardProjection: {{{projection}}},") };
+        format!("{{key: {{{key}}}, name: 'i{name}', collation: {}, {projection} {option}}}", self.pick(self.collations))
     }
 }
 
@@ -161,6 +192,11 @@ fn summarise(collection: &Collection, filter: &Doc, key: &str, options: &Doc) ->
     })
 }
 
+/// A hint of one fails unless it can answer the filter.
+fn is_wildcard(spec: &IndexSpec) -> bool {
+    spec.key_pattern().iter().any(|field| field.name().ends_with(b"$**"))
+}
+
 fn check(seed: u64) {
     let collations = if seed.is_multiple_of(2) { &COLLATIONS[..1] } else { COLLATIONS };
     let mut generator =
@@ -184,17 +220,20 @@ fn check(seed: u64) {
         indexed.sample().unwrap();
     }
     let specs: Vec<_> = indexed.indexes.iter().map(|index| &index.spec).collect();
-    let complete = specs.iter().filter(|spec| !spec.is_sparse() && spec.partial_filter().is_none());
+    let complete =
+        specs.iter().filter(|spec| !spec.is_sparse() && spec.partial_filter().is_none() && !is_wildcard(spec));
     let hints: Vec<_> = complete.map(|spec| Some(Value::string(spec.name()))).chain([None]).collect();
     for _ in 0..30 {
         let (mut filter, key) = (parse(&generator.filter(1)), generator.path());
         let mut sort =
             parse(&format!("{{{}}}", if generator.random.bool() { generator.pattern() } else { String::new() }));
         // Values for an index's first field and a sort by the rest, which chance alone seldom gives.
-        if let Some(spec) = generator.random.choice(&specs).filter(|_| generator.random.u8(..4) == 0) {
+        if let Some(spec) =
+            generator.random.choice(&specs).filter(|spec| !is_wildcard(spec) && generator.random.u8(..4) == 0)
+        {
             let values = generator.list(1..4, Generator::operand);
             filter = parse(&format!("{{'{}': {{$in: [{values}]}}}}", spec.fields()[0].path));
-            sort = spec.key_pattern().iter().skip(1).collect();
+            sort = spec.key_pattern().iter().skip(1).filter(|field| field.kind().is_number()).collect();
         }
         let mut options = doc! { "collation": parse(generator.pick(collations)) };
         if !sort.is_empty() {
@@ -227,6 +266,6 @@ fn check(seed: u64) {
 
 #[test]
 fn indexes_hints_and_batches_never_change_an_answer() {
-    let seeds = std::env::var("SKINK_SEEDS").map_or(120, |seeds| seeds.parse().expect("a number of seeds"));
+    let seeds = std::env::var("SKINK_SEEDS").map_or(160, |seeds| seeds.parse().expect("a number of seeds"));
     (0..seeds).for_each(check);
 }

@@ -46,9 +46,7 @@ fn keys_from_other_collation_data_are_refused() {
 #[test]
 fn what_is_not_built_is_refused_by_name() {
     for (spec, name) in [
-        ("{key: {a: 'hashed'}, name: 'i'}", "hashed"),
-        ("{key: {a: 1, b: 'text'}, name: 'i'}", "text"),
-        ("{key: {'a.$**': 1}, name: 'i'}", "wildcard"),
+        ("{key: {a: 'text'}, name: 'i', textIndexVersion: 1}", "textIndexVersion"),
         ("{key: {a: 1}, name: 'i', collation: {locale: 'fr@collation=search'}}", "search"),
         ("{key: {a: 1}, name: 'i', collation: {locale: 'haw'}}", "haw"),
         ("{key: {a: 1}, name: 'i', collation: {locale: 'sv', backwards: true}}", "backwards"),

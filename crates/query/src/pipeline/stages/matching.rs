@@ -1,10 +1,11 @@
 //! `$match`.
 
-use skink_value::{ArrayBuf, DocBuf, Result, Value, bail, doc};
+use skink_value::{ArrayBuf, DocBuf, Result, Value, bail, doc, ensure};
 
 use super::Stage;
-use crate::expression::Reads;
-use crate::filter::Filter;
+use crate::expression::{Measure, Reads};
+use crate::filter::{Filter, Node};
+use crate::text::TextQuery;
 use crate::{Context, Description, Operator, Plan, Row, Scope};
 
 /// The filters of one or more neighbouring stages, each with its specification. All must hold.
@@ -12,8 +13,30 @@ pub(in crate::pipeline) struct Conditions(Vec<(Filter, DocBuf)>);
 
 pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
     let Some(spec) = spec.as_doc() else { bail!(15959, "$match needs an object, but found {}", spec.kind()) };
-    stages.push(Stage::Match(Conditions(vec![(Filter::parse(spec, scope)?, spec.to_owned())])));
+    let filter = Filter::parse(spec, scope)?;
+    ensure!(
+        stages.is_empty() || TextQuery::of(&filter)?.is_none(),
+        17313,
+        "a $match with $text must be the first stage"
+    );
+    if let Some(measure) = filter.clauses().find_map(|(_, clause)| measure_read_by(clause)) {
+        bail!(40218, "$match cannot read the {}: put it in a field with $set first", measure.name());
+    }
+    stages.push(Stage::Match(Conditions(vec![(filter, spec.to_owned())])));
     Ok(())
+}
+
+fn measure_read_by(node: &Node) -> Option<Measure> {
+    match node {
+        Node::And(nodes) | Node::Or(nodes) => nodes.iter().find_map(measure_read_by),
+        Node::Not(node) => measure_read_by(node),
+        Node::Expr { expression, .. } => {
+            let mut reads = Reads::default();
+            expression.add_reads(&mut reads);
+            reads.measures().next()
+        }
+        _ => None,
+    }
 }
 
 impl Conditions {
@@ -32,6 +55,10 @@ impl Conditions {
             match filter.paths_read() {
                 Some(paths) => paths.iter().for_each(|path| reads.add_query_path(path.dotted())),
                 None => reads.add_everything(),
+            }
+            // Only the first stage of a `$facet` gets this far with `$text`, and MongoDB refuses it in this way.
+            if matches!(TextQuery::of(filter), Ok(Some(_))) {
+                reads.add(Measure::TextScore.path());
             }
         }
     }

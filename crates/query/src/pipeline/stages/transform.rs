@@ -74,7 +74,7 @@ impl Transform {
         match self {
             Transform::Project(projection) => projection.reads(wanted),
             Transform::Replace(root) => {
-                let mut reads = Reads::default();
+                let mut reads = Reads::default().with_measures_of(&wanted);
                 root.add_reads(&mut reads);
                 reads
             }

@@ -3,13 +3,14 @@
 //! Two predicates that pass through the same array may be met by different elements, and so by different keys. They
 //! can both bound a scan only if an `$elemMatch` around both holds them to one element.
 
-use skink_value::{BString, Collation, Value, array_index};
+use skink_value::{BString, Collation, Kind, Value, array_index, key};
 use smallvec::SmallVec;
 
+use super::Bounds;
 use super::intervals::{Interval, Intervals};
 use super::predicate::{Allowed, Arrays, Translator};
-use crate::filter::{ClauseSet, ElementTest, Node, Predicate, Test};
-use crate::index::Index;
+use crate::filter::{ClauseSet, Comparison, ElementTest, Node, Predicate, Test};
+use crate::index::{Index, IndexKind, hashed};
 
 /// Combining predicates takes quadratic time. Any past this many are tested on the documents instead.
 const MAX_CONSTRAINTS: usize = 64;
@@ -22,6 +23,8 @@ pub(in crate::plan) struct Constraints {
     pub settled: ClauseSet,
     /// Whether every document that matches has such a key in which some field is not missing.
     pub suit_sparse_index: bool,
+    /// A bit for each field of which that is so, if the index leaves out missing values.
+    present: u64,
 }
 
 /// The `$elemMatch` operators around a predicate, outermost first, each with the number of parts in its whole path.
@@ -67,15 +70,50 @@ impl Constraints {
     }
 
     pub fn none(index: &Index) -> Self {
-        Self { fields: vec![None; index.spec.fields().len()], settled: ClauseSet::default(), suit_sparse_index: false }
+        Self {
+            fields: vec![None; index.spec.fields().len()],
+            settled: ClauseSet::default(),
+            suit_sparse_index: false,
+            present: 0,
+        }
+    }
+
+    pub fn requires_presence(&self, field: usize) -> bool {
+        self.present >> field & 1 == 1
+    }
+
+    /// Whether the field may hold a value of the kind.
+    pub fn allows(&self, field: usize, kind: Kind) -> bool {
+        let of_kind = Intervals::from(Interval::of_kind(kind));
+        self.fields[field].as_ref().is_none_or(|allowed| !allowed.intersection(&of_kind).is_empty())
+    }
+
+    /// For a field that has no collation.
+    pub fn pin(&mut self, field: usize, value: Value<'_>) {
+        self.fields[field] = Some(Interval::point(value, Collation::simple()).into());
+    }
+
+    /// For a field that holds dotted paths: allows `root` and those beneath it.
+    pub fn allow_paths_within(&mut self, field: usize, root: &[u8]) {
+        let mut beneath = Vec::new();
+        key::encode_string_prefix(&[root, b"."].concat(), &mut beneath);
+        let itself = Interval::point(Value::String(root.into()), Collation::simple());
+        self.fields[field] = Some([itself, Interval::starting_with(beneath)].into_iter().collect());
     }
 
     fn combine(index: &Index, found: Vec<Constraint<'_>>) -> Self {
         let mut combined = Self::none(index);
-        let null = index.spec.is_sparse().then(|| Interval::point(Value::Null, index.spec.collation()).start.prefix);
+        let spec = &index.spec;
+        let omits_missing = spec.is_sparse() || matches!(spec.kind(), IndexKind::Wildcard(_));
         for Constraint { field, allowed: Allowed { intervals, is_exact }, clause, requires_existence, .. } in found {
-            combined.suit_sparse_index |=
-                requires_existence || null.as_ref().is_some_and(|null| intervals.locate(null).is_err());
+            let allows_missing = || {
+                let null = if is_hashed(index, field) { hashed(Value::Null, spec.collation()) } else { Value::Null };
+                intervals.locate(&Interval::point(null, spec.collation()).start.prefix).is_ok()
+            };
+            if requires_existence || (omits_missing && !allows_missing()) {
+                combined.suit_sparse_index = true;
+                combined.present |= 1 << field;
+            }
             if let Some(clause) = clause.filter(|_| is_exact) {
                 combined.settled.insert(clause);
             }
@@ -86,6 +124,28 @@ impl Constraints {
         }
         combined
     }
+}
+
+fn is_hashed(index: &Index, field: usize) -> bool {
+    matches!(index.spec.kind(), IndexKind::Hashed(hashed) if *hashed == field)
+}
+
+/// Hashes have no order and may collide, so they can only find what may be equal.
+fn hashes(test: &Test, is_negated: bool, translator: Translator<'_>) -> Option<Allowed> {
+    let point = |value: Value<'_>| {
+        let can_hash = translator.collations_agree || !Bounds::is_collated(value);
+        can_hash.then(|| Interval::point(hashed(value, translator.collation), translator.collation))
+    };
+    let intervals = match (test, is_negated) {
+        (Test::Compare(Comparison::Eq, value), false) => point(value.get())?.into(),
+        (Test::In(set), false) if set.patterns.is_empty() => {
+            set.values.iter().map(|value| point(value.get())).collect::<Option<_>>()?
+        }
+        (Test::Exists, false) => Interval::everything().into(),
+        (Test::Exists, true) => point(Value::Null)?.into(),
+        _ => return None,
+    };
+    Some(Allowed { intervals, is_exact: false })
 }
 
 fn are_compatible(index: &Index, a: &Constraint<'_>, b: &Constraint<'_>) -> bool {
@@ -123,9 +183,13 @@ impl<'a> Search<'a, '_> {
             }
         } else if beyond.is_empty()
             && self.found.len() < MAX_CONSTRAINTS
-            && let Some(allowed) = if is_negated { translator.negation(test) } else { translator.test(test) }
+            && let Some(allowed) = match is_negated {
+                _ if is_hashed(self.index, field) => hashes(test, is_negated, translator),
+                true => translator.negation(test),
+                false => translator.test(test),
+            }
         {
-            let requires_existence = !is_negated && matches!(test, Test::Exists);
+            let requires_existence = !is_negated && matches!(test, Test::Exists | Test::Type(_));
             self.found.push(Constraint {
                 field,
                 allowed,

@@ -11,7 +11,7 @@ mod print;
 use std::ops::Range;
 
 use skink_value::key::{Direction, KeyReader};
-use skink_value::{Result, error};
+use skink_value::{Result, Value, error};
 
 pub(super) use constraints::Constraints;
 pub(super) use intervals::Intervals;
@@ -47,6 +47,11 @@ pub(super) enum Miss<'k> {
 }
 
 impl Bounds {
+    /// Whether the value's key depends on the collation.
+    pub fn is_collated(value: Value<'_>) -> bool {
+        predicate::COLLATED.contains(&value.kind())
+    }
+
     /// Whether a key within the bounds may have a string in the field, at any depth.
     pub fn may_hold_strings(&self, spec: &IndexSpec, field: usize) -> bool {
         let Some(Some(allowed)) = self.fields.get(field) else { return true };

@@ -6,7 +6,7 @@ use skink_value::{ArrayBuf, DocBuf, Result, doc, ensure, error};
 use super::direction_name;
 use super::fetch::Records;
 use super::seen::Seen;
-use crate::index::{Index, IndexKey};
+use crate::index::{Index, IndexKey, IndexKind};
 use crate::plan::bounds::{Bounds, Miss, malformed_key};
 use crate::plan::candidate::IndexAccess;
 use crate::plan::counter;
@@ -43,9 +43,9 @@ impl IndexScan {
     pub fn new(access: IndexAccess<'_>, direction: Direction) -> Self {
         let most_keys = access.is_lookup().then_some(access.bounds.ranges.len() as u64);
         let is_one_key = access.bounds.are_whole_keys && access.bounds.ranges.len() == 1;
-        let can_repeat = !access.index.multikey.is_empty() && !is_one_key;
+        let can_repeat = !access.shape().multikey.is_empty() && !is_one_key;
         Self {
-            index: access.index.clone(),
+            index: access.shape().clone(),
             bounds: access.bounds,
             direction,
             looks_up: false,
@@ -110,7 +110,13 @@ impl IndexScan {
         let name = self.index.spec.name();
         let index = source.indexes().iter().find(|index| index.id == self.index.id);
         let index = index.ok_or_else(|| error!(QueryPlanKilled, "the index {name} was dropped during the query"))?;
-        if !self.index.multikey.includes(&index.multikey) {
+        let is_unchanged = match self.index.spec.kind() {
+            IndexKind::Wildcard(wildcard) => {
+                self.index.multikey.includes(&wildcard.arrays(&self.index.spec, &index.multikey))
+            }
+            _ => self.index.multikey.includes(&index.multikey),
+        };
+        if !is_unchanged {
             ensure!(!self.forbids_new_arrays, QueryPlanKilled, "the index {name} became multikey during the query");
             self.has_new_arrays = true;
             self.seen.get_or_insert_default();

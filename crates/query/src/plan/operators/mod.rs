@@ -12,6 +12,7 @@ mod nothing;
 mod return_key;
 mod rewrite;
 mod seen;
+mod text_match;
 mod union;
 mod window;
 
@@ -28,6 +29,7 @@ pub(super) use return_key::ReturnKey;
 pub(super) use rewrite::ShowRecordId;
 pub(crate) use rewrite::{Rewrite, rewrite};
 pub(super) use seen::Seen;
+pub(super) use text_match::TextMatch;
 pub(super) use union::Union;
 pub(crate) use window::{limit, skip};
 

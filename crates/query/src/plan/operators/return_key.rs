@@ -27,7 +27,7 @@ impl ReturnKey {
             Access::Union(scans) => (&scans[..], Direction::Ascending),
             Access::Built { .. } => (&[][..], Direction::Ascending),
         };
-        let scans = scans.iter().map(|scan| (Arc::clone(&scan.index.spec), scan.bounds.clone())).collect();
+        let scans = scans.iter().map(|scan| (Arc::clone(&scan.shape().spec), scan.bounds.clone())).collect();
         Self { scans, direction, keys: IndexKeys::default() }
     }
 }

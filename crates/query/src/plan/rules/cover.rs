@@ -22,7 +22,8 @@ pub(in crate::plan) fn find<'a>(
     let fields = index.spec.fields();
     let mut needed = Vec::new();
     for path in paths {
-        let field = fields.iter().position(|field| field.path.is_prefix_of(path))?;
+        let field = (0..fields.len())
+            .find(|&field| fields[field].path.is_prefix_of(path) && index.spec.holds_values_of(field))?;
         // A string cannot be recovered from its sort key.
         let has_sort_keys = !index.spec.collation().is_simple() && bounds.may_hold_strings(&index.spec, field);
         if index.multikey.in_field(field) || has_sort_keys {

@@ -3,7 +3,7 @@
 use skink_value::FieldPath;
 use skink_value::key::Direction;
 
-use crate::index::{Index, KeyField};
+use crate::index::{Index, IndexKind, KeyField};
 use crate::plan::bounds::Bounds;
 
 /// The most scans to merge, and the most memory that their copies of the bounds may take.
@@ -33,12 +33,16 @@ fn direction(index: &Index, bounds: &Bounds, skipped: usize, sort: &[KeyField]) 
     let fields = index.spec.fields();
     let is_constant = |path: &FieldPath| {
         let position = fields.iter().position(|field| field.path == *path);
-        position.is_some_and(|field| bounds.pins(field) && !index.multikey.in_field(field))
+        position.is_some_and(|field| {
+            bounds.pins(field) && index.spec.holds_values_of(field) && !index.multikey.in_field(field)
+        })
     };
     let mut varying = fields.iter().enumerate().skip(skipped).filter(|&(field, _)| !bounds.pins(field));
     let mut scan = None;
     for wanted in sort.iter().filter(|wanted| !is_constant(&wanted.path)) {
-        let (position, field) = varying.next().filter(|(_, field)| field.path == wanted.path)?;
+        let (position, field) = varying
+            .next()
+            .filter(|&(position, field)| field.path == wanted.path && index.spec.holds_values_of(position))?;
         if index.multikey.in_field(position) && !meets_every_element(index, bounds) {
             return None;
         }
@@ -54,5 +58,8 @@ fn direction(index: &Index, bounds: &Bounds, skipped: usize, sort: &[KeyField]) 
 fn meets_every_element(index: &Index, bounds: &Bounds) -> bool {
     let mut constrained = (0..index.spec.fields().len()).filter(|&field| bounds.constrains(field)).peekable();
     let has_min_or_max = constrained.peek().is_none() && !bounds.covers_whole_index();
-    !index.spec.is_sparse() && !has_min_or_max && constrained.all(|field| !index.multikey.in_field(field))
+    matches!(index.spec.kind(), IndexKind::Plain)
+        && !index.spec.is_sparse()
+        && !has_min_or_max
+        && constrained.all(|field| !index.multikey.in_field(field))
 }
