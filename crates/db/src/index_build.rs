@@ -67,10 +67,12 @@ struct Build<'a> {
 
 impl<'a> Build<'a> {
     fn load(&mut self) -> Result<()> {
-        for (sorter, index) in self.sort_entries()?.into_iter().zip(&self.indexes) {
+        for ((sorter, count), index) in self.sort_entries()?.into_iter().zip(&self.indexes) {
+            let phase = self.interrupt.phase("Index Build: writing sorted keys", count);
             let (table, mut entries) = (IndexTable::of(index), sorter.finish(self.interrupt)?);
             let (mut transaction, mut previous) = (self.begin(), Vec::new());
             while entries.advance()? {
+                phase.step()?;
                 if table.unique {
                     if previous == entries.key() {
                         return Err(self.duplicate(index, table.decode(entries.key(), entries.payload())?.0));
@@ -85,20 +87,24 @@ impl<'a> Build<'a> {
         Ok(())
     }
 
-    fn sort_entries(&mut self) -> Result<Vec<Sorter>> {
-        let mut sorters: Vec<Sorter> = self.indexes.iter().map(|_| Sorter::new(&self.db.workspace, true)).collect();
+    /// For each index, its entries and their number.
+    fn sort_entries(&mut self) -> Result<Vec<(Sorter, u64)>> {
+        let mut sorters: Vec<_> = self.indexes.iter().map(|_| (Sorter::new(&self.db.workspace, true), 0)).collect();
+        let documents = self.snapshot.totals(self.collection.records).entries.unsigned_abs();
+        let phase = self.interrupt.phase("Index Build: scanning collection", documents);
         let (mut keys, mut buffer) = Default::default();
         for range in self.snapshot.ranges_in_file_order(self.collection.records) {
             let mut records = self.snapshot.scan(self.collection.records, range, Direction::Forward);
             while records.advance().coded_in(Some(self.collection))? {
-                self.interrupt.tick()?;
+                phase.step()?;
                 let id = record_id(records.key())?;
-                for (index, sorter) in self.indexes.iter_mut().zip(&mut sorters) {
+                for (index, (sorter, count)) in self.indexes.iter_mut().zip(&mut sorters) {
                     index.spec.keys(Doc::from_trusted(records.value()), &mut keys)?;
                     index.multikey.add(keys.multikey());
                     for key in keys.iter() {
                         let (key, value) = IndexTable::of(index).encode(key, id, &mut buffer);
                         sorter.push(key, value)?;
+                        *count += 1;
                     }
                 }
             }

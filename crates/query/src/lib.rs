@@ -14,6 +14,7 @@ mod operator;
 pub mod pipeline;
 pub mod plan;
 pub mod projection;
+mod regex;
 mod scope;
 pub mod sort;
 mod source;
@@ -24,7 +25,7 @@ mod workspace;
 
 pub use accumulator::accumulator_names;
 pub use context::Context;
-pub use interrupt::Interrupt;
+pub use interrupt::{Interrupt, Phase, Progress, Watch};
 pub use operator::{Description, Metadata, Operator, Plan, Row};
 pub use scope::Scope;
 pub use source::{IndexCursor, KeyRange, RecordCursor, RecordId, Source, ViewStages};

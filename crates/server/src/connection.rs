@@ -4,13 +4,15 @@
 //! malformed it is. The connection is closed only when the start of the next frame cannot be known.
 
 use std::io::{self, ErrorKind, Write};
-use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use skink_db::Interrupt;
 use skink_value::{DocWriter, Error, error};
 
 use crate::commands::{self, Sequel};
+use crate::operations::Peer;
 use crate::reply;
 use crate::server::Shared;
 use crate::wire::{
@@ -26,8 +28,7 @@ const LINGER: Duration = Duration::from_secs(1);
 
 /// What commands know of their connection.
 pub struct Client {
-    pub id: i32,
-    pub address: SocketAddr,
+    pub peer: Arc<Peer>,
     pub interrupt: Interrupt,
 }
 
@@ -177,7 +178,7 @@ impl Responder<'_> {
     /// Answers a frame, or the start of one, that holds no command to run.
     #[cold]
     fn refuse(&mut self, frame: &[u8], error: &Error) -> io::Result<()> {
-        tracing::warn!(remote = %self.client.address, %error, "Refused a message");
+        tracing::warn!(remote = %self.client.peer.address, %error, "Refused a message");
         if Flags::of(frame).has(Flags::MORE_TO_COME) {
             return Ok(());
         }

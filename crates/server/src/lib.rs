@@ -10,6 +10,7 @@ mod connection;
 mod cursors;
 mod listen;
 pub mod log;
+mod operations;
 mod reply;
 mod reports;
 mod request;

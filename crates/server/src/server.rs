@@ -3,7 +3,6 @@
 //! Invariants: the port is bound before the folder is touched, so a server that cannot listen changes nothing.
 //! Connections get the chance to finish before the database is closed.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
@@ -12,7 +11,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use skink_db::{Db, Interrupt};
 use socket2::{SockRef, TcpKeepalive};
@@ -21,6 +19,7 @@ use crate::config::Config;
 use crate::connection::{Client, Connection};
 use crate::cursors::Cursors;
 use crate::log::{Log, STARTUP};
+use crate::operations::Peers;
 use crate::{VERSION, listen};
 
 /// Room for the deepest document in the longest pipeline, unoptimised. Only the pages that are touched take memory.
@@ -56,8 +55,7 @@ pub(crate) struct Shared {
     pub cursors: Cursors,
     pub log: Log,
     pub stopper: Stopper,
-    connections: Mutex<HashMap<i32, Arc<TcpStream>>>,
-    connection_closed: Condvar,
+    pub peers: Peers,
 }
 
 /// Asks a server to stop, from any thread.
@@ -116,8 +114,7 @@ impl Server {
             config,
             log,
             stopper: Stopper { stopping: Arc::default(), bell: Arc::new(rope) },
-            connections: Mutex::default(),
-            connection_closed: Condvar::new(),
+            peers: Peers::default(),
         });
         Ok(Self { shared, listeners, bell, connection_limit })
     }
@@ -134,10 +131,8 @@ impl Server {
         let Self { shared, listeners, .. } = self;
         drop(listeners);
 
-        let mut connections = shared.connections.lock();
-        connections.values().for_each(|stream| _ = stream.shutdown(Shutdown::Read));
-        shared.connection_closed.wait_while_for(&mut connections, |open| !open.is_empty(), SHUTDOWN_GRACE);
-        drop(connections);
+        shared.peers.all().iter().for_each(|peer| _ = peer.stream.shutdown(Shutdown::Read));
+        shared.peers.wait_until_none(SHUTDOWN_GRACE);
         shared.cursors.kill_all();
         shared.db.close()?;
         if let Some(path) = &shared.config.pid_file {
@@ -175,19 +170,20 @@ impl Server {
     }
 
     fn admit(&self, stream: TcpStream, address: SocketAddr, id: i32) -> io::Result<()> {
-        if self.shared.connections.lock().len() >= self.connection_limit {
+        if self.shared.peers.count() >= self.connection_limit {
             tracing::warn!(remote = %address, limit = self.connection_limit, "Refused a connection: too many are open");
             return Ok(());
         }
         stream.set_nonblocking(false)?;
         stream.set_nodelay(true)?;
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-        let stream = Arc::new(stream);
-        self.shared.connections.lock().insert(id, Arc::clone(&stream));
+        let mut interrupt = Interrupt::on_shutdown(Arc::clone(&self.shared.stopper.stopping));
+        let peer = self.shared.peers.add(id, address, stream, Arc::clone(interrupt.watch()));
         let seat = Seat { server: Arc::clone(&self.shared), id };
         std::thread::Builder::new().name(format!("conn{id}")).stack_size(STACK_SIZE).spawn(move || {
-            let interrupt = Interrupt::on_shutdown(Arc::clone(&seat.server.stopper.stopping));
-            let ending = Connection::new(&seat.server, &stream, Client { id, address, interrupt }).serve();
+            interrupt.attach_to_thread();
+            let ending =
+                Connection::new(&seat.server, &peer.stream, Client { peer: Arc::clone(&peer), interrupt }).serve();
             tracing::debug!(remote = %address, ?ending, "Connection ended");
         })?;
         Ok(())
@@ -202,7 +198,6 @@ struct Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.server.connections.lock().remove(&self.id);
-        self.server.connection_closed.notify_all();
+        self.server.peers.remove(self.id);
     }
 }

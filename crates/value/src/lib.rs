@@ -18,6 +18,7 @@ mod number;
 mod object_id;
 mod order;
 mod path;
+mod suggestion;
 mod validate;
 mod value;
 
@@ -34,5 +35,6 @@ pub use number::Number;
 pub use object_id::ObjectId;
 pub use order::{compare, compare_documents};
 pub use path::{FieldPath, array_index};
+pub use suggestion::did_you_mean;
 pub use validate::{MAX_DOCUMENT_SIZE, MAX_MESSAGE_DEPTH, MAX_STORED_DEPTH};
 pub use value::{Timestamp, Value, ValueBuf};

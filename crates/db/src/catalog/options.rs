@@ -89,6 +89,9 @@ pub(super) fn list_images(listed: &mut DocBuf) {
 impl CollectionOptions {
     pub fn parse(options: &Doc) -> Result<Self> {
         let collation = given(options, "collation").map(|field| Collation::parse(document(field)?)).transpose()?;
+        let is_blank =
+            given(options, "collation").is_some_and(|field| field.value().as_doc().is_some_and(Doc::is_empty));
+        ensure!(!is_blank, IDLFailedToParse, "'collation' needs a locale");
         let mut parsed =
             Self { collation: collation.unwrap_or_default(), cap: Cap::parse(options)?, ..Self::default() };
         for field in options {

@@ -1,6 +1,7 @@
 mod concurrency;
 mod crash;
 mod equivalence;
+mod expiry;
 mod statistics;
 mod storage;
 mod support;

@@ -71,7 +71,12 @@ impl Accumulator {
             None if operator.name() == "$accumulator" => {
                 Err(Error::unsupported("server-side JavaScript ($accumulator)"))
             }
-            None => bail!(15952, "there is no accumulator {}", operator.name()),
+            None => bail!(
+                15952,
+                "there is no accumulator {}{}",
+                operator.name(),
+                skink_value::did_you_mean(operator.name(), accumulator_names())
+            ),
         }
     }
 

@@ -10,6 +10,7 @@ use super::check_size;
 use super::node::{Node, Outcome, evaluate_all};
 use super::parse::Parser;
 use super::table::{Fields, OPTIONAL, Operator};
+use crate::Interrupt;
 
 pub(super) const OPERATORS: &[Operator] = &[
     Operator::custom("$let", parse_let, let_in),
@@ -21,6 +22,11 @@ pub(super) const OPERATORS: &[Operator] = &[
 /// Every operator here has its body as its first argument.
 fn body<'a>(call: &Call<'a, '_>) -> &'a Node {
     &call.arguments()[0]
+}
+
+fn next_turn(arena: &mut Bump) -> Result<()> {
+    arena.reset();
+    Interrupt::with_attached(Interrupt::tick)
 }
 
 fn parse_let(parser: &mut Parser<'_>, name: &str, spec: Value<'_>) -> Result<Vec<Node>> {
@@ -54,7 +60,7 @@ fn map<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
     let mut arena = Bump::new();
     call.build_array(|output| {
         input.iter().try_for_each(|element| {
-            arena.reset();
+            next_turn(&mut arena)?;
             let mapped = call.within(&arena, output.size()).evaluate_with(&[Some(element)], body(call))?;
             check_size(output.push(mapped).size())
         })
@@ -80,7 +86,7 @@ fn filter<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
     let mut arena = Bump::new();
     call.build_array(|output| {
         for element in input {
-            arena.reset();
+            next_turn(&mut arena)?;
             let keep = is_true(call.within(&arena, output.size()).evaluate_with(&[Some(element)], body(call))?);
             if keep && output.push(element).len() == limit {
                 break;
@@ -102,7 +108,7 @@ fn reduce<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
     let mut so_far = call.get(2)?.map(ValueBuf::new);
     let mut arena = Bump::new();
     for element in input {
-        arena.reset();
+        next_turn(&mut arena)?;
         let held = so_far.as_ref().map_or(0, |value| value.payload().len());
         let locals = [Some(element), so_far.as_ref().map(ValueBuf::get)];
         so_far = call.within(&arena, held).evaluate_with(&locals, body(call))?.map(ValueBuf::new);

@@ -159,7 +159,12 @@ impl<'s> Parser<'s> {
             (_, Some(operator)) => operator,
             ("$literal" | "$const", _) => return Ok(Node::constant(spec)),
             ("$function", _) => return Err(Error::unsupported("server-side JavaScript ($function)")),
-            _ => bail!(InvalidPipelineOperator, "there is no expression operator {}", field.name()),
+            _ => bail!(
+                InvalidPipelineOperator,
+                "there is no expression operator {}{}",
+                field.name(),
+                skink_value::did_you_mean(field.name(), super::operator_names())
+            ),
         };
         let arguments = match &operator.syntax {
             &Syntax::Positional { least, most, code } => self.positional(name, spec, least, most, code),

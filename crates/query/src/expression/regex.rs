@@ -1,8 +1,8 @@
 //! `$regexMatch`, `$regexFind` and `$regexFindAll`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use pcre2::bytes::Regex;
 use skink_value::{ByteSlice, Code, DocBuf, DocWriter, Result, Value, ValueBuf, ensure};
 
 use super::call::{Call, boolean, present};
@@ -10,11 +10,11 @@ use super::check_size;
 use super::node::{NULL, Outcome};
 use super::table::{Fields, OPTIONAL, Operator};
 use super::text::code_points;
-use crate::filter::regex::compile;
+use crate::regex::Regex;
 
 pub(super) const OPERATORS: &[Operator] = &[
     Operator::named("$regexMatch", FIELDS, |call| {
-        boolean(Search::new(call)?.map_or(Ok(false), |search| search.is_match())?)
+        boolean(Search::new(call)?.map_or(Ok(false), |search| search.regex.is_match(search.text))?)
     }),
     Operator::named("$regexFind", FIELDS, find),
     Operator::named("$regexFindAll", FIELDS, find_all),
@@ -32,7 +32,7 @@ fn pattern(call: &Call<'_, '_>) -> Result<Option<Arc<Regex>>> {
     let (Some(pattern), options) = (pattern, options.or(own_options).unwrap_or_default()) else { return Ok(None) };
     ensure!(!pattern.contains(&0), 51109, "a regular expression cannot contain NUL");
     ensure!(!options.contains(&0), 51110, "the options of a regular expression cannot contain NUL");
-    Ok(Some(Arc::new(compile(pattern, options, Code(51111))?)))
+    Ok(Some(Arc::new(Regex::new(pattern, options, Code(51111))?)))
 }
 
 struct Search<'a> {
@@ -52,33 +52,21 @@ impl<'a> Search<'a> {
         Ok(regex.zip(text).map(|(regex, text)| Self { regex, text: text.as_bytes(), offset: 0, counted: (0, 0) }))
     }
 
-    fn is_match(&self) -> Result<bool> {
-        self.regex.is_match(self.text).or_else(|cause| self.gave_up(&cause).map(|()| false))
-    }
-
-    /// Text that is not UTF-8 matches nothing. Any other failure is an error, because "no" might be untrue.
-    fn gave_up(&self, cause: &pcre2::Error) -> Result<()> {
-        ensure!(!self.text.is_utf8(), 51156, "cannot finish matching /{}/: {cause}", self.regex.as_str());
-        Ok(())
-    }
-
     /// Describes the next match in `output`, or returns false.
     fn next(&mut self, output: &mut DocWriter<'_>) -> Result<bool> {
-        let mut groups = self.regex.capture_locations();
-        let found = self.regex.captures_read_at(&mut groups, self.text, self.offset);
-        let found = found.or_else(|cause| self.gave_up(&cause).map(|()| None))?;
-        let Some(found) = found else { return Ok(false) };
+        let groups = self.regex.find_at(self.text, self.offset)?.unwrap_or_default();
+        let [Some(found), groups @ ..] = &groups[..] else { return Ok(false) };
         let text = self.text;
-        let part = |(start, end)| text.get(start..end).unwrap_or_default();
-        self.counted = (found.start(), self.counted.1 + code_points(part((self.counted.0, found.start()))).count());
-        output.push("match", part((found.start(), found.end())).as_bstr()).push("idx", self.counted.1 as i32);
+        let part = |range: Range<usize>| text.get(range).unwrap_or_default();
+        self.counted = (found.start, self.counted.1 + code_points(part(self.counted.0..found.start)).count());
+        output.push("match", part(found.clone()).as_bstr()).push("idx", self.counted.1 as i32);
         let mut captures = output.array("captures");
-        for group in 1..groups.len() {
-            check_size(captures.push(groups.get(group).map(|group| part(group).as_bstr())).size())?;
+        for group in groups {
+            check_size(captures.push(group.clone().map(|group| part(group).as_bstr())).size())?;
         }
-        self.offset = self.offset.max(found.end());
-        if found.end() <= found.start() {
-            self.offset += code_points(part((self.offset, text.len()))).next().map_or(1, <[u8]>::len);
+        self.offset = self.offset.max(found.end);
+        if found.end <= found.start {
+            self.offset += code_points(part(self.offset..text.len())).next().map_or(1, <[u8]>::len);
         }
         Ok(true)
     }

@@ -1,41 +1,10 @@
-//! Regular expressions, in PCRE's dialect and with MongoDB's options.
+//! `$regex`, and what a pattern tells an index.
 
-use pcre2::bytes::{Regex, RegexBuilder};
-use skink_value::{BString, ByteSlice, Code, Error, Result, Value, bail, ensure, error};
+use skink_value::{BString, ByteSlice, Code, Result, Value, ensure};
+
+use crate::regex::Regex;
 
 const INVALID_PATTERN: Code = Code(51091);
-
-const MAX_PATTERN_SIZE: usize = 16 * 1024;
-
-/// Address space, which is only backed by memory as a match backtracks into it.
-const MAX_MATCH_STACK: usize = 32 * 1024 * 1024;
-
-/// A bad option is error 51108. A bad pattern gets the code `invalid`, which differs between operators.
-pub(crate) fn compile(pattern: &[u8], options: &[u8], invalid: Code) -> Result<Regex> {
-    compile_with_stack(pattern, options, invalid, Some(MAX_MATCH_STACK))
-}
-
-/// With no size, a match has 32 KiB of the thread's own stack.
-fn compile_with_stack(pattern: &[u8], options: &[u8], invalid: Code, stack: Option<usize>) -> Result<Regex> {
-    let mut builder = RegexBuilder::new();
-    builder.utf(true).jit_if_available(true).max_jit_stack_size(stack);
-    for option in options {
-        match option {
-            b'i' => builder.caseless(true),
-            b'm' => builder.multi_line(true),
-            b's' => builder.dotall(true),
-            b'x' => builder.extended(true),
-            b'u' => builder.utf(true),
-            _ => bail!(51108, "'{}' is not a regular expression option: use i, m, s, u or x", option.escape_ascii()),
-        };
-    }
-    let refuse = |reason: String| Error::new(invalid, format!("the regular expression is invalid: {reason}"));
-    if pattern.len() > MAX_PATTERN_SIZE {
-        return Err(refuse(format!("it is longer than {MAX_PATTERN_SIZE} bytes")));
-    }
-    let pattern = pattern.to_str().map_err(|error| refuse(error.to_string()))?;
-    builder.build(pattern).map_err(|error| refuse(error.to_string()))
-}
 
 /// The operand of `$regex`.
 #[derive(Debug)]
@@ -56,7 +25,7 @@ pub(crate) struct Prefix {
 impl Pattern {
     pub(super) fn new(pattern: &[u8], options: &[u8]) -> Result<Self> {
         ensure!(!pattern.contains(&0), BadValue, "a regular expression cannot contain a NUL byte");
-        let regex = compile_with_stack(pattern, options, INVALID_PATTERN, None)?;
+        let regex = Regex::new(pattern, options, INVALID_PATTERN)?;
         Ok(Self { prefix: Prefix::of(regex.as_str(), options), regex, options: options.into() })
     }
 
@@ -65,25 +34,12 @@ impl Pattern {
         Value::Regex { pattern: self.regex.as_str().into(), options: self.options.as_bstr() }
     }
 
-    /// Text that is not UTF-8 matches nothing. A match that gives up is an error, because "no" might be untrue.
-    fn matches_text(&self, text: &[u8]) -> Result<bool> {
-        let pattern = self.regex.as_str();
-        match self.regex.is_match(text) {
-            Ok(found) => Ok(found),
-            Err(_) if !text.is_utf8() => Ok(false),
-            // A filter may have thousands of patterns, so one gets a large stack only while it needs it.
-            Err(_) => compile(pattern.as_bytes(), &self.options, INVALID_PATTERN)?
-                .is_match(text)
-                .map_err(|cause| error!(51156, "cannot finish matching /{pattern}/: {cause}")),
-        }
-    }
-
     pub(super) fn matches(&self, value: Value<'_>) -> Result<bool> {
         match value {
             Value::String(text) | Value::Symbol(text) if self.prefix.is_sufficient => {
                 Ok(text.starts_with(&self.prefix.text))
             }
-            Value::String(text) | Value::Symbol(text) => self.matches_text(text),
+            Value::String(text) | Value::Symbol(text) => self.regex.is_match(text),
             Value::Regex { pattern, options } => Ok(pattern == self.regex.as_str() && options == self.options),
             _ => Ok(false),
         }

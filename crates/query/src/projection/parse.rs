@@ -157,7 +157,12 @@ impl Parser<'_> {
                 self.insert(path, Rule::Compute(Expression::parse(whole, self.scope)?), false)
             }
             name if name != "$function" && !crate::expression::operator_names().any(|known| known == name) => {
-                bail!(31325, "there is no expression operator {}", operator.name())
+                bail!(
+                    31325,
+                    "there is no expression operator {}{}",
+                    operator.name(),
+                    skink_value::did_you_mean(name, crate::expression::operator_names())
+                )
             }
             _ => self.compute(path, whole, 31252),
         }

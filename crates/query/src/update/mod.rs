@@ -19,6 +19,7 @@ use crate::filter::Filter;
 use crate::pipeline::Reshape;
 use array_filters::ArrayFilters;
 use operators::Operators;
+pub use operators::operator_names;
 
 /// A compiled update. It is made for each statement, so it borrows its operands.
 pub struct Update<'a>(Form<'a>);

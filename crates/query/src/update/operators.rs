@@ -36,6 +36,10 @@ const OPERATORS: &[(&str, Parse)] = &[
     ("$rename", |_, _| Ok(Action::Unset)),
 ];
 
+pub fn operator_names() -> impl Iterator<Item = &'static str> {
+    OPERATORS.iter().map(|(name, _)| *name)
+}
+
 pub struct Operators<'a> {
     edits: SmallVec<[Edit<'a>; 2]>,
     array_filters: ArrayFilters,
@@ -50,7 +54,16 @@ impl<'a> Operators<'a> {
         for operator in spec {
             let name = operator.name();
             let Some((_, parse)) = OPERATORS.iter().find(|(known, _)| operator.is_named(known.as_bytes())) else {
-                bail!(FailedToParse, "unknown update operator '{name}': operators and plain fields cannot be mixed");
+                ensure!(
+                    name.starts_with(b"$"),
+                    FailedToParse,
+                    "'{name}' is a plain field, and cannot stand beside operators"
+                );
+                bail!(
+                    FailedToParse,
+                    "there is no update operator {name}{}",
+                    skink_value::did_you_mean(name, operator_names())
+                );
             };
             let Value::Document(operands) = operator.value() else {
                 bail!(FailedToParse, "{name} takes an object of paths, but was given a {}", operator.kind());

@@ -35,7 +35,11 @@ pub fn write_storage_stats(collection: Option<&CollectionInfo>, scale: Option<Sc
     reply.push("numOrphanDocs", 0).push("storageSize", scaled(totals.storage_size));
     if let Some(collection) = &collection {
         let settings = doc! { "creationString": format!("block_compressor={}", collection.compressor) };
-        reply.push("freeStorageSize", 0).push("capped", false).push("wiredTiger", settings);
+        reply.push("freeStorageSize", 0).push("capped", collection.cap.is_some());
+        if let Some(cap) = collection.cap {
+            reply.push("max", count(cap.documents.unwrap_or(0))).push("maxSize", scaled(cap.bytes.unsigned_abs()));
+        }
+        reply.push("wiredTiger", settings);
     }
 
     let (mut details, mut sizes) = (doc! {}, doc! {});

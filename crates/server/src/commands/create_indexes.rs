@@ -32,6 +32,8 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     }
     if created.after == created.before {
         reply.push("note", "all indexes already exist");
+    } else if created.after - created.before < specs.len() {
+        reply.push("note", "index already exists");
     }
     Ok(())
 }

@@ -26,7 +26,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let is_paired = request.max_await.is_some() == request.topology_version.is_some();
     ensure!(is_paired, 31368, "maxAwaitTimeMS and topologyVersion go together");
     if let Some(client) = request.client {
-        tracing::debug!(remote = %call.client.address, ?client, "Client metadata");
+        tracing::debug!(remote = %call.client.peer.address, ?client, "Client metadata");
     }
 
     if request.hello_ok.is_on() {
@@ -39,7 +39,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         .push("maxWriteBatchSize", MAX_WRITE_BATCH as i32)
         .push("localTime", Value::Date(jiff::Timestamp::now().as_millisecond()))
         .push("logicalSessionTimeoutMinutes", SESSION_TIMEOUT_MINUTES)
-        .push("connectionId", call.client.id)
+        .push("connectionId", call.client.peer.id)
         .push("minWireVersion", 0)
         .push("maxWireVersion", MAX_WIRE_VERSION)
         .push("readOnly", false);

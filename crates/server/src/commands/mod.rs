@@ -12,6 +12,7 @@ mod connection_status;
 mod count;
 mod create;
 mod create_indexes;
+mod current_op;
 mod db_stats;
 mod delete;
 mod distinct;
@@ -109,6 +110,7 @@ pub enum Sequel {
 pub fn run(server: &Shared, client: &mut Client, message: &Message<'_>, output: &mut Vec<u8>) -> Sequel {
     let start = output.len();
     let outcome = catch_unwind(AssertUnwindSafe(|| execute(server, client, message, &mut DocWriter::new(output))));
+    client.peer.end();
     let error = match outcome {
         Ok(Ok(sequel)) => return sequel,
         Ok(Err(error)) => error,
@@ -122,6 +124,7 @@ pub fn run(server: &Shared, client: &mut Client, message: &Message<'_>, output: 
 #[inline]
 fn execute(server: &Shared, client: &mut Client, message: &Message<'_>, reply: &mut DocWriter<'_>) -> Result<Sequel> {
     let command = table::named_by(message.body)?;
+    server.peers.begin(&client.peer, command, message.body);
     let merged;
     let sequence =
         message.sequences.iter().copied().find(|sequence| command.batch.is_some_and(|name| sequence.name == name));

@@ -14,7 +14,7 @@ arguments! {
 
 pub fn run(call: &mut Call<'_>, _reply: &mut DocWriter<'_>) -> Result<()> {
     call.parse::<Request>()?;
-    let remote = call.client.address;
+    let remote = call.client.peer.address;
     ensure!(remote.ip().is_loopback(), Unauthorized, "without authentication, shutdown must come from localhost");
     tracing::info!(%remote, "Received the shutdown command");
     call.server.stopper.stop();

@@ -50,6 +50,8 @@ pub static COMMANDS: &[Command] = &[
     row("planCacheClear", plan_cache_clear::run, &[Lenient], "Forgets which indexes suit each shape of query"),
     row("validate", validate::run, &[Lenient], "Checks a collection's documents against its indexes"),
 
+    row("currentOp", current_op::run, &[Admin, Lenient], "Lists the operations that are running"),
+    row("killOp", current_op::kill, &[Admin], "Stops an operation"),
     row("fsync", fsync::run, &[Admin, Lenient], "Writes a checkpoint"),
     row("getLog", get_log::run, &[Admin], "Gives the latest lines of the log"),
     row("getParameter", get_parameter::run, &[Admin, Lenient], "Gives the values of server parameters"),
@@ -59,10 +61,10 @@ pub static COMMANDS: &[Command] = &[
 /// MongoDB's commands that Skink does not have, so that asking for one is told apart from a typing mistake.
 const UNSUPPORTED: &str = "abortTransaction analyze applyOps authenticate autoCompact cloneCollectionAsCapped \
     commitTransaction compact compactStructuredEncryptionData connPoolStats convertToCapped createRole \
-    createSearchIndexes createUser currentOp dataSize dbHash dropAllRolesFromDatabase dropAllUsersFromDatabase \
+    createSearchIndexes createUser dataSize dbHash dropAllRolesFromDatabase dropAllUsersFromDatabase \
     dropConnections dropRole dropSearchIndex dropUser features filemd5 fsyncUnlock getClusterParameter getCmdLineOpts \
     getDefaultRWConcern getDiagnosticData grantPrivilegesToRole grantRolesToRole grantRolesToUser hostInfo \
-    invalidateUserCache killAllSessions killAllSessionsByPattern killOp listSearchIndexes lockInfo logRotate logout \
+    invalidateUserCache killAllSessions killAllSessionsByPattern listSearchIndexes lockInfo logRotate logout \
     mapReduce mapreduce planCacheClearFilters planCacheListFilters planCacheSetFilter profile reIndex \
     removeQuerySettings revokePrivilegesFromRole revokeRolesFromRole revokeRolesFromUser rolesInfo rotateCertificates \
     saslContinue saslStart serverStatus setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion \
@@ -84,7 +86,11 @@ fn refusal(name: &BStr) -> Error {
     } else if UNSUPPORTED.split(' ').any(|known| name == known) {
         Error::unsupported(format_args!("the {name} command"))
     } else {
-        error!(CommandNotFound, "no such command: '{name}'")
+        error!(
+            CommandNotFound,
+            "no such command: '{name}'{}",
+            skink_value::did_you_mean(name, COMMANDS.iter().map(|command| command.name))
+        )
     }
 }
 

@@ -1,6 +1,7 @@
 //! The stages that start a pipeline with documents that the server makes. Each is a file, and a row of [`REPORTS`].
 
 mod coll_stats;
+pub mod current_op;
 mod index_stats;
 mod plan_cache_stats;
 
@@ -18,6 +19,7 @@ pub struct Report {
 
 const REPORTS: &[Report] = &[
     Report { name: "$collStats", make: coll_stats::make },
+    Report { name: "$currentOp", make: current_op::make },
     Report { name: "$indexStats", make: index_stats::make },
     Report { name: "$planCacheStats", make: plan_cache_stats::make },
 ];

@@ -50,7 +50,6 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     #[inline]
     pub fn new(server: &'a Shared, client: &'a mut Client, command: &'static Command, body: &'a Doc) -> Self {
-        client.interrupt.set_time_limit(None);
         Self {
             server,
             client,
