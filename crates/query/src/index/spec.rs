@@ -64,7 +64,8 @@ impl IndexSpec {
         let is_set = |option| listed.get(option).is_some_and(Value::is_truthy);
         let (unique, sparse, hidden) = (is_set("unique"), is_set("sparse"), is_set("hidden"));
         ensure!(!unique || !is_set("prepareUnique"), CannotCreateIndex, "a unique index cannot have prepareUnique");
-        let may_expire = key_pattern.iter().count() == 1 || !listed.contains("expireAfterSeconds");
+        let stored_fields = if matches!(kind, IndexKind::Text(_)) { 2 } else { 1 };
+        let may_expire = fields.len() == stored_fields || !listed.contains("expireAfterSeconds");
         ensure!(may_expire, CannotCreateIndex, "only an index on one field can have expireAfterSeconds");
         let partial = listed.get("partialFilterExpression").and_then(Value::as_doc);
         ensure!(!sparse || partial.is_none(), CannotCreateIndex, "an index cannot be both sparse and partial");

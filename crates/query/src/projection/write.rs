@@ -85,7 +85,7 @@ impl Writer<'_> {
             }
             (Rule::Keep | Rule::Slice { .. }, _) => _ = output.push_field(field),
             (Rule::Drop, _) => {}
-            (Rule::Compute(_), _) if self.mode == Mode::Add => self.compute(entry, output)?,
+            (Rule::Compute(_), _) if self.mode != Mode::Include => self.compute(entry, output)?,
             (Rule::Compute(_) | Rule::FirstMatch(_), _) => return Ok(false),
             (Rule::Nested(tree), Value::Document(inner)) => {
                 self.document(tree, inner, seeking, &mut output.document(field.name()))?;

@@ -63,8 +63,12 @@ impl Language {
 
     pub fn stem<'w>(&self, word: &'w str) -> Cow<'w, str> {
         match self.algorithm {
-            Some(algorithm) if word.len() <= MAX_STEMMED_BYTES => Stemmer::create(algorithm).stem(word),
-            _ => Cow::Borrowed(word),
+            _ if word.len() > MAX_STEMMED_BYTES => Cow::Borrowed(word),
+            None => Cow::Borrowed(word),
+            Some(algorithm @ Algorithm::Hungarian) => {
+                Cow::Owned(swap_long_vowels(&Stemmer::create(algorithm).stem(&swap_long_vowels(word))))
+            }
+            Some(algorithm) => Stemmer::create(algorithm).stem(word),
         }
     }
 
@@ -85,4 +89,16 @@ impl Language {
         }
         words
     }
+}
+
+/// MongoDB's Hungarian stemmer knows ő and ű only by the letters that stand in for them in Latin-1.
+fn swap_long_vowels(word: &str) -> String {
+    let swap = |letter| match letter {
+        'ő' => 'õ',
+        'õ' => 'ő',
+        'ű' => 'û',
+        'û' => 'ű',
+        other => other,
+    };
+    word.chars().map(swap).collect()
 }

@@ -8,7 +8,7 @@ use crate::golden::{self, document};
 use crate::memory::Collection;
 
 /// `spec SPEC`: as it is listed, which must read back as itself.
-fn spec(_: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
+pub fn spec(_: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
     let spec = IndexSpec::parse(document(arguments, 0), false)?;
     assert_eq!(IndexSpec::parse(spec.as_doc(), false)?.as_doc(), spec.as_doc());
     assert_eq!(IndexSpec::from_stored(&spec.to_stored())?.as_doc(), spec.as_doc());

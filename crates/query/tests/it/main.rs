@@ -8,4 +8,5 @@ mod memory;
 mod pipeline;
 mod plan;
 mod sort;
+mod special_indexes;
 mod update;

@@ -10,7 +10,7 @@ use crate::golden::{self, Command, document};
 use crate::memory::Collection;
 use crate::plan::{batch, plan_find};
 
-const COMMANDS: &[(&str, Command)] =
+pub const COMMANDS: &[(&str, Command)] =
     &[("evaluate", evaluate), ("aggregate", aggregate), ("project", project), ("stages", stages)];
 
 fn plan(collection: &Collection, stages: &Array, variables: &skink_value::Doc, allow_disk_use: bool) -> Result<Plan> {

@@ -8,7 +8,7 @@ use skink_value::{Code, Collation, Doc, DocBuf, Result, Value, doc};
 use crate::golden::{self, Command, document};
 use crate::memory::Collection;
 
-const COMMANDS: &[(&str, Command)] = &[
+pub const COMMANDS: &[(&str, Command)] = &[
     ("find", find),
     ("ids", ids),
     ("count", count),
