@@ -4,7 +4,7 @@ use skink_value::{Array, Collation, Doc, FieldPath, Result, Value, ValueBuf, com
 
 use super::node::Subject;
 use super::parse::{Parser, Place, starts_with_operator};
-use super::{Node, operators};
+use super::{Node, near, operators};
 use crate::Scope;
 
 /// The operand of `$elemMatch`.
@@ -24,6 +24,11 @@ impl ElementTest {
         } else {
             ElementTest::Fields(Node::all(parser.clauses(spec)?))
         })
+    }
+
+    pub(super) fn node(&self) -> &Node {
+        let (Self::Value(node) | Self::Fields(node)) = self;
+        node
     }
 
     fn matches(&self, element: Value<'_>, collation: &Collation) -> Result<bool> {
@@ -71,6 +76,7 @@ impl ElementFilter {
     /// `spec` is the operand of `$elemMatch`.
     pub fn for_elem_match(spec: &Doc, scope: &Scope) -> Result<Self> {
         let test = ElementTest::parse(Parser { scope, place: Place::Element }, spec)?;
+        near::refuse_if(near::is_in(test.node()))?;
         Ok(Self { condition: Condition::ElemMatch(test), collation: scope.collation().clone() })
     }
 
@@ -84,6 +90,7 @@ impl ElementFilter {
             }
             _ => Condition::Equals(ValueBuf::new(operand)),
         };
+        near::refuse_if(matches!(&condition, Condition::Field(node) | Condition::Document(node) if near::is_in(node)))?;
         Ok(Self { condition, collation: scope.collation().clone() })
     }
 

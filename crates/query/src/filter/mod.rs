@@ -5,6 +5,7 @@
 mod bits;
 mod element;
 mod mismatch;
+mod near;
 mod node;
 mod operators;
 mod parse;
@@ -23,12 +24,20 @@ use skink_value::{BStr, Collation, Doc, DocBuf, FieldPath, Result, Value};
 pub use element::ElementFilter;
 pub(crate) use element::ElementTest;
 pub use mismatch::Mismatch;
+pub(crate) use near::refuse_near;
 use node::Subject;
 pub(crate) use node::{Node, Predicate};
 use parse::{Parser, Place};
 pub(crate) use test::{Comparison, Test};
+pub(crate) use traverse::for_each_value;
 
 use crate::Scope;
+use crate::geo::Near;
+
+/// Every filter operator that Skink implements.
+pub fn operator_names() -> impl Iterator<Item = &'static str> {
+    operators::names().chain(parse::PATHLESS)
+}
 
 /// A compiled filter. `Send + Sync`; clones share the compiled form.
 #[derive(Clone, Debug)]
@@ -42,6 +51,8 @@ pub struct Filter {
 struct Compiled {
     /// All of these must hold. None is itself an `And`.
     clauses: Vec<Node>,
+    /// The position of the `$near` among them.
+    near: Option<usize>,
     collation: Collation,
 }
 
@@ -81,16 +92,21 @@ impl Filter {
     }
 
     fn parse_in(place: Place, spec: &Doc, scope: &Scope) -> Result<Self> {
-        Ok(Self::from_clauses(Parser { scope, place }.clauses(spec)?, scope.collation()))
+        let clauses = Parser { scope, place }.clauses(spec)?;
+        near::refuse_if(place == Place::Validator && clauses.iter().any(near::is_in))?;
+        Ok(Self::from_clauses(near::find(&clauses)?, clauses, scope.collation()))
     }
 
-    fn from_clauses(clauses: Vec<Node>, collation: &Collation) -> Self {
-        Self { compiled: Arc::new(Compiled { clauses, collation: collation.clone() }), settled: ClauseSet::default() }
+    fn from_clauses(near: Option<usize>, clauses: Vec<Node>, collation: &Collation) -> Self {
+        Self {
+            compiled: Arc::new(Compiled { clauses, near, collation: collation.clone() }),
+            settled: ClauseSet::default(),
+        }
     }
 
     /// The filter that every document matches.
     pub fn everything(scope: &Scope) -> Self {
-        Self::from_clauses(Vec::new(), scope.collation())
+        Self::from_clauses(None, Vec::new(), scope.collation())
     }
 
     /// Whether there is nothing to test.
@@ -107,6 +123,7 @@ impl Filter {
     /// Whether a document would match if it had `value` under each of [`Self::top_level_fields`].
     /// This is how an array filter tests an element.
     pub fn matches_as_field(&self, value: Value<'_>) -> Result<bool> {
+        near::refuse_if(self.compiled.near.is_some())?;
         self.holds_for(Subject::Field(value))
     }
 
@@ -172,6 +189,15 @@ impl Filter {
     #[inline]
     pub(crate) fn clauses(&self) -> impl Iterator<Item = (usize, &Node)> + Clone {
         self.compiled.clauses.iter().enumerate().filter(|&(position, _)| !self.settled.contains(position))
+    }
+
+    /// The `$near` clause, which only a plan can answer.
+    #[inline]
+    pub(crate) fn near(&self) -> Option<(&FieldPath, &Near)> {
+        match &self.compiled.clauses[self.compiled.near?] {
+            Node::Path(Predicate { path, test: Test::Near(near) }) => Some((path, near)),
+            _ => None,
+        }
     }
 
     /// What is left to test of a document for which `settled` hold.

@@ -8,6 +8,7 @@ use super::parse::{Parser, starts_with_operator};
 use super::regex::Pattern;
 use super::set::ValueSet;
 use super::{Comparison, Node, Predicate, Test};
+use crate::geo::GeoTest;
 
 /// One use of an operator.
 #[derive(Clone, Copy)]
@@ -45,15 +46,19 @@ const OPERATORS: &[(&str, Parse)] = &[
     ("$bitsAnySet", bits),
     ("$bitsAnyClear", bits),
     ("$geoIntersects", geospatial),
-    ("$geoNear", geospatial),
+    ("$geoNear", misplaced_near),
     ("$geoWithin", geospatial),
-    ("$near", geospatial),
-    ("$nearSphere", geospatial),
+    ("$near", misplaced_near),
+    ("$nearSphere", misplaced_near),
     ("$within", geospatial),
 ];
 
 fn find(name: &str) -> Option<Parse> {
     OPERATORS.iter().find(|(known, _)| *known == name).map(|&(_, parse)| parse)
+}
+
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    OPERATORS.iter().map(|(name, _)| *name)
 }
 
 pub(super) fn exists(name: &str) -> bool {
@@ -222,5 +227,10 @@ fn bits(call: Call<'_>) -> Result<Node> {
 }
 
 fn geospatial(call: Call<'_>) -> Result<Node> {
-    Err(Error::unsupported(format_args!("the {} operator", call.name)))
+    Ok(call.node(Test::Geo(Box::new(GeoTest::parse(call.siblings)?))))
+}
+
+/// One that comes first takes its whole document, and never gets here.
+fn misplaced_near(call: Call<'_>) -> Result<Node> {
+    bail!(BadValue, "{} must come first in its document", call.name)
 }

@@ -3,12 +3,17 @@
 use skink_value::{BStr, Doc, Error, FieldPath, Number, Result, Value, ValueBuf, bail, ensure};
 
 use super::schema::Schema;
-use super::{Node, operators};
+use super::{Node, Predicate, Test, operators};
 use crate::Scope;
 use crate::expression::Expression;
+use crate::geo::Near;
 use crate::text::TextQuery;
 
 const MAX_PATH_PARTS: usize = 199;
+
+/// The operators that [`Parser::pathless`] implements.
+pub(super) const PATHLESS: [&str; 10] =
+    ["$and", "$or", "$nor", "$comment", "$alwaysTrue", "$alwaysFalse", "$expr", "$sampleRate", "$jsonSchema", "$text"];
 
 const DB_REF_FIELDS: [&str; 3] = ["$ref", "$id", "$db"];
 
@@ -50,6 +55,9 @@ impl Parser<'_> {
     }
 
     pub fn operators(self, path: &FieldPath, spec: &Doc) -> Result<Node> {
+        if Near::is_spelled_by(spec) {
+            return Ok(Node::Path(Predicate { path: path.clone(), test: Test::Near(Box::new(Near::parse(spec)?)) }));
+        }
         let mut clauses = Vec::new();
         for field in spec {
             operators::parse(self, path, field, spec)?.add_to(&mut clauses);

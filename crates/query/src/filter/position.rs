@@ -12,6 +12,9 @@ pub(super) fn find(clauses: &[Node], document: &Doc, collation: &Collation) -> R
     let mut last = None;
     for clause in clauses {
         let Node::Path(predicate) = clause else { continue };
+        if matches!(predicate.test, Test::Near(_)) {
+            continue;
+        }
         let place = (precedence(&predicate.test), predicate.path.dotted());
         if last.is_none_or(|(last_place, _)| place >= last_place)
             && let Some(position) = position_of(predicate, document, collation)?
@@ -47,5 +50,6 @@ fn precedence(test: &Test) -> u8 {
         Test::In(_) => 11,
         Test::Bits(_) => 12,
         Test::Type(_) => 13,
+        Test::Geo(_) | Test::Near(_) => 14,
     }
 }

@@ -59,6 +59,8 @@ fn operator(test: &Test) -> DocBuf {
         Test::Mod { divisor, remainder } => doc! { "$mod": array![divisor, remainder] },
         Test::Regex(pattern) => doc! { "$regex": pattern.as_value() },
         Test::Bits(bits) => field(bits.name(), &bits.operand),
+        Test::Geo(test) => test.spec.clone(),
+        Test::Near(near) => near.spec.clone(),
         Test::ElemMatch(test) => match &**test {
             ElementTest::Value(node) => doc! { "$elemMatch": operators(node) },
             ElementTest::Fields(node) => doc! { "$elemMatch": filter(node) },

@@ -8,6 +8,7 @@ use super::bits::BitTest;
 use super::element::ElementTest;
 use super::regex::Pattern;
 use super::set::ValueSet;
+use crate::geo::{GeoTest, Near};
 
 #[derive(Debug)]
 pub(crate) enum Test {
@@ -24,6 +25,9 @@ pub(crate) enum Test {
     Regex(Box<Pattern>),
     Bits(BitTest),
     ElemMatch(Box<ElementTest>),
+    Geo(Box<GeoTest>),
+    /// Passes any value: the plan measures the distance.
+    Near(Box<Near>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,7 +89,8 @@ impl Test {
     fn passes_other(&self, value: Option<Value<'_>>, collation: &Collation) -> Result<bool> {
         Ok(match (self, value) {
             (Test::In(set), _) => set.contains(value.unwrap_or(Value::Null), collation)?,
-            (Test::Exists, Some(_)) => true,
+            (Test::Exists | Test::Near(_), Some(_)) => true,
+            (Test::Geo(test), Some(value)) => test.matches(value),
             (Test::Type(kinds), Some(value)) => kinds.contains(&value.kind()),
             (Test::Size(size), Some(Value::Array(array))) => has_size(array, *size),
             (&Test::Mod { divisor, remainder }, Some(value)) => {

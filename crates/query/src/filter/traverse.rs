@@ -7,7 +7,7 @@
 //!
 //! Recursion follows the document, whose depth is bounded.
 
-use skink_value::{Array, BString, Result, Value, array_index};
+use skink_value::{Array, BString, Doc, FieldPath, Result, Value, array_index};
 
 /// Is given a value and its position in the outermost array that was searched for it. True stops the search.
 pub(super) trait Visit<'a>: FnMut(Option<Value<'a>>, Option<usize>) -> Result<bool> {}
@@ -22,6 +22,16 @@ pub(super) fn any<'a>(
     visit: &mut impl Visit<'a>,
 ) -> Result<bool> {
     Walk { expand_last, visit }.value(start, parts, None)
+}
+
+/// Gives `visit` each value that is present at `path`. An array at the end stays whole.
+pub(crate) fn for_each_value<'a>(document: &'a Doc, path: &FieldPath, mut visit: impl FnMut(Value<'a>)) {
+    let mut each = |value: Option<Value<'a>>, _| {
+        value.into_iter().for_each(&mut visit);
+        Ok(false)
+    };
+    // Only a visitor can fail.
+    _ = any(Some(Value::Document(document)), path.parts(), false, &mut each);
 }
 
 struct Walk<'v, V> {

@@ -1,20 +1,26 @@
 //! Geospatial tests and indexes.
+//!
+//! `geojson` reads a value into a [`Location`]. On the sphere it is made of `shape`s, whose points are unit vectors and
+//! whose edges are arcs of great circles, so the poles and the antimeridian are places like any other. `test` and `near`
+//! are the query operators, and `index` files locations under the cells of a `grid`.
 
-use skink_value::{Doc, DocWriter, Error, Result};
+mod chain;
+mod flat;
+mod geojson;
+mod grid;
+mod index;
+mod near;
+mod polygon;
+mod position;
+mod shape;
+mod test;
+mod vector;
 
-use crate::index::{IndexKeys, IndexSpec, KeyField};
+use geojson::Location;
+pub(crate) use grid::{Cell, CellId};
+pub(crate) use index::GeoIndex;
+pub(crate) use near::Near;
+pub(crate) use test::GeoTest;
 
-/// What a 2d or 2dsphere index knows beside its fields.
-#[derive(Debug)]
-pub(crate) struct GeoIndex;
-
-impl GeoIndex {
-    /// Reads a specification whose key pattern names `2d` or `2dsphere`, and lists the options particular to it.
-    pub fn parse(_spec: &Doc, _key_pattern: &Doc, _listed: &mut DocWriter<'_>) -> Result<(Self, Vec<KeyField>)> {
-        Err(Error::unsupported("geospatial indexes"))
-    }
-
-    pub fn keys(&self, _spec: &IndexSpec, _document: &Doc, _keys: &mut IndexKeys) -> Result<()> {
-        Err(Error::unsupported("geospatial indexes"))
-    }
-}
+/// Things on the sphere that are closer than this, in radians, touch. On the Earth it is 3 mm.
+const TOUCH: f64 = 5e-10;

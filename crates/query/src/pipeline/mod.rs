@@ -25,17 +25,18 @@ impl Pipeline {
         if matches!(self.stages.first(), Some(Stage::Documents(_))) {
             Documents::check_namespace(context)?;
         }
-        let (mut selection, rest) = rules::push_down(self.stages, &self.scope)?;
+        let (mut selection, rest) = rules::push_down(self.stages, &self.scope, context)?;
         (selection.hint, selection.allow_disk_use) = (hint, allow_disk_use);
         Ok(stages::plan_over(selection.plan(context)?, rest, allow_disk_use))
     }
 
     /// For stages that follow one which the caller runs itself.
     pub fn plan_over(self, input: Plan, allow_disk_use: bool) -> Result<Plan> {
-        if matches!(self.stages.first(), Some(Stage::Documents(_))) {
-            bail!(40602, "$documents must be the first stage");
+        match self.stages.first() {
+            Some(Stage::Documents(_)) => bail!(40602, "$documents must be the first stage"),
+            Some(Stage::GeoNear(_)) => bail!(40603, "$geoNear must be the first stage"),
+            _ => Ok(stages::plan_over(input, self.stages, allow_disk_use)),
         }
-        Ok(stages::plan_over(input, self.stages, allow_disk_use))
     }
 }
 

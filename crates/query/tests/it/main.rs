@@ -2,6 +2,8 @@
 
 mod equivalence;
 mod filter;
+mod geo;
+mod geo_equivalence;
 mod golden;
 mod index;
 mod memory;

@@ -3,13 +3,21 @@
 use skink_value::Result;
 
 use super::Stage;
-use crate::Scope;
 use crate::filter::Filter;
 use crate::pipeline::stages::reads_of;
 use crate::plan::Selection;
+use crate::{Context, Scope};
 
 /// Returns the selection and the stages that are left.
-pub(in crate::pipeline) fn push_down<'a>(stages: Vec<Stage>, scope: &Scope) -> Result<(Selection<'a>, Vec<Stage>)> {
+pub(in crate::pipeline) fn push_down<'a>(
+    mut stages: Vec<Stage>,
+    scope: &Scope,
+    context: &Context<'_>,
+) -> Result<(Selection<'a>, Vec<Stage>)> {
+    if let Some(Stage::GeoNear(first)) = stages.first_mut() {
+        let selection = Selection::new(first.filter(scope, context)?);
+        return Ok((Selection { paths_read: reads_of(&stages).into_paths(), ..selection }, stages));
+    }
     let mut stages = stages.into_iter().peekable();
     let mut selection = Selection::new(match stages.next_if(|stage| matches!(stage, Stage::Match(_))) {
         Some(Stage::Match(conditions)) => conditions.into_filter(scope)?,

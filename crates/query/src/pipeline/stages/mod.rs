@@ -7,6 +7,7 @@ mod densify;
 mod documents;
 mod facet;
 mod fill;
+mod geo_near;
 mod group;
 mod join;
 mod matching;
@@ -19,12 +20,13 @@ mod unwind;
 mod window;
 mod window_fields;
 
-use skink_value::{Array, Error, Field, Result, Value, bail, ensure};
+use skink_value::{Array, Doc, Error, Field, Result, Value, bail, ensure};
 
 pub(super) use documents::Documents;
 pub(super) use transform::Transform;
 
 use crate::expression::Reads;
+use crate::filter::refuse_near;
 use crate::plan::operators;
 use crate::{Plan, Scope};
 
@@ -35,7 +37,7 @@ const MAX_STAGES: usize = 1000;
 type Parse = fn(Value<'_>, &Scope, &mut Vec<Stage>) -> Result<()>;
 
 const STAGES: &[(&str, Parse)] = &[
-    ("$match", matching::parse),
+    ("$match", parse_match),
     ("$project", transform::parse_project),
     ("$group", group::parse),
     ("$sort", sort::parse),
@@ -61,18 +63,24 @@ const STAGES: &[(&str, Parse)] = &[
     ("$densify", densify::parse),
     ("$bucketAuto", bucket_auto::parse),
     ("$redact", redact::parse),
+    ("$geoNear", geo_near::parse),
 ];
 
 const FOR_UPDATES: [&str; 6] = ["$set", "$addFields", "$unset", "$project", "$replaceRoot", "$replaceWith"];
 
 /// MongoDB's other stages.
-const UNSUPPORTED: &str = "$changeStream $changeStreamSplitLargeEvent $collStats $currentOp $geoNear $indexStats \
+const UNSUPPORTED: &str = "$changeStream $changeStreamSplitLargeEvent $collStats $currentOp $indexStats \
     $listLocalSessions $listSampledQueries $listSearchIndexes $listSessions $merge $out $planCacheStats \
     $querySettings $queryStats $search $searchMeta $shardedDataDistribution $vectorSearch";
 
 /// Every stage that Skink implements.
 pub fn stage_names() -> impl Iterator<Item = &'static str> {
     STAGES.iter().map(|(name, _)| *name)
+}
+
+fn parse_match(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
+    refuse_near(spec.as_doc().unwrap_or_default())?;
+    matching::parse(spec, scope, stages)
 }
 
 fn is_unsupported(name: &str) -> bool {
@@ -96,7 +104,11 @@ fn written(stages: &Array) -> Result<Vec<Field<'_>>> {
 pub(super) fn parse(stages: &Array, scope: &Scope) -> Result<Vec<Stage>> {
     let (mut parsed, written) = (Vec::new(), written(stages)?);
     let scope = &scope.within_pipeline(written.len())?;
-    for stage in written {
+    // Query builders start with an empty `$match`, which MongoDB does not count against `$geoNear`.
+    let is_idle = |stage: &&Field<'_>| stage.is_named(b"$match") && stage.value().as_doc().is_some_and(Doc::is_empty);
+    let idle = written.iter().take_while(is_idle).count();
+    let first = if written.get(idle).is_some_and(|stage| stage.is_named(b"$geoNear")) { idle } else { 0 };
+    for stage in &written[first..] {
         let Some((_, parse)) = STAGES.iter().find(|(name, _)| stage.name() == name) else {
             return Err(Error::unsupported(format_args!("the {} stage", stage.name())));
         };
@@ -123,6 +135,7 @@ pub(super) enum Stage {
     Unwind(unwind::Unwind),
     Group(group::Group),
     Documents(Documents),
+    GeoNear(Box<geo_near::GeoNear>),
     Opaque(Box<dyn Opaque>),
 }
 
@@ -159,6 +172,7 @@ impl Stage {
             Stage::Unwind(unwind) => unwind.add_reads(&mut wanted),
             Stage::Group(group) => return group.reads(),
             Stage::Documents(_) => return Reads::default(),
+            Stage::GeoNear(_) => wanted.add_everything(),
             Stage::Opaque(stage) => return stage.reads(wanted),
         }
         wanted
@@ -174,6 +188,7 @@ impl Stage {
             Stage::Unwind(unwind) => unwind.plan(input),
             Stage::Group(group) => group.plan(input, allow_disk_use),
             Stage::Documents(documents) => documents.plan(allow_disk_use),
+            Stage::GeoNear(stage) => stage.plan(input),
             Stage::Opaque(stage) => stage.plan(input, allow_disk_use),
         }
     }

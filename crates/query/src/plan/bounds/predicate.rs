@@ -2,11 +2,14 @@
 //!
 //! Invariant: every document that matches has a key in the intervals. If they are exact, the converse holds too.
 
+use std::ops::RangeInclusive;
+
 use skink_value::{Collation, Kind, Number, Value, key};
 
 use super::intervals::{Interval, Intervals};
 use crate::filter::regex::Pattern;
 use crate::filter::{Comparison, Test};
+use crate::geo::{CellId, GeoIndex};
 
 /// What arrays have done to a field's keys.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +69,7 @@ impl Translator<'_> {
             Test::Type(kinds) if self.arrays != Arrays::None && kinds.contains(&Kind::Array) => return None,
             Test::Type(kinds) => at_most(kinds.iter().copied().map(Interval::of_kind)),
             Test::Mod { .. } => at_most([Interval::of_kind(Kind::Double)]),
-            Test::Size(_) | Test::Bits(_) | Test::ElemMatch(_) => return None,
+            Test::Size(_) | Test::Bits(_) | Test::ElemMatch(_) | Test::Geo(_) | Test::Near(_) => return None,
         };
         allowed.is_exact &= self.arrays != Arrays::Positional;
         Some(allowed)
@@ -135,6 +138,14 @@ impl Translator<'_> {
         key::encode_string_prefix(&pattern.prefix.text, &mut strings);
         let intervals = [Interval::starting_with(strings), self.point(pattern.as_value())];
         Some(exactly(Intervals::from_iter(intervals)).exact_if(pattern.prefix.is_sufficient))
+    }
+}
+
+impl Intervals {
+    /// The keys of a geospatial field whose cells have these ids.
+    pub fn of_cells(ids: &[RangeInclusive<CellId>]) -> Self {
+        let point = |id| Interval::point(GeoIndex::key_part(id), Collation::simple());
+        ids.iter().map(|ids| Interval::between(point(ids.start()).start, point(ids.end()).end)).collect()
     }
 }
 
