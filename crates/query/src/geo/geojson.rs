@@ -136,8 +136,10 @@ impl Reader {
     }
 }
 
-/// Reads an object as a GeoJSON point, whatever its `type`.
+/// Reads a GeoJSON point. That of a near search may leave out its `type`.
 pub(super) fn point(object: &Doc) -> Result<Position> {
+    let kind = object.get("type").unwrap_or(Value::string("Point"));
+    ensure!(kind.as_str() == Some("Point"), BadValue, "expected a GeoJSON Point, not the type {}", brief(kind));
     ensure!(!has_strict_winding(object)?, BadValue, "a Point cannot have strict winding");
     position(object.get("coordinates").unwrap_or(Value::Undefined))?.check_on_earth()
 }

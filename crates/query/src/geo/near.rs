@@ -108,6 +108,7 @@ impl Near {
         match (list.as_array().get(2).map(as_f64), list.as_array().get(3)) {
             (None, _) => {}
             (Some(Some(distance @ 0.0..)), None) => self.max_distance = distance,
+            (Some(Some(_)), None) => bail!(18522, "the distance that follows {operator}'s point must be 0 or more"),
             _ => bail!(BadValue, "{operator} takes two coordinates and perhaps a distance, not {operand}"),
         }
         Ok(())

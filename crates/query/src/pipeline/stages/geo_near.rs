@@ -110,13 +110,11 @@ fn indexed_field(context: &Context<'_>) -> Result<FieldPath> {
             (None, _) => {}
         }
     }
-    let namespace = context.source.namespace().as_str();
-    ensure!(
-        !context.source.indexes().is_empty(),
-        NamespaceNotFound,
-        "$geoNear cannot search {namespace}, which does not exist"
-    );
-    bail!(IndexNotFound, "$geoNear requires a 2d or 2dsphere index, and {namespace} has none")
+    bail!(
+        IndexNotFound,
+        "$geoNear requires a 2d or 2dsphere index, and {} has none",
+        context.source.namespace().as_str()
+    )
 }
 
 impl GeoNear {
@@ -134,6 +132,8 @@ impl GeoNear {
                 (None, _) => bail!(7555702, "$geoNear's 'maxDistance' cannot read a document"),
             };
         }
+        let (namespace, exists) = (context.source.namespace().as_str(), !context.source.indexes().is_empty());
+        ensure!(exists, NamespaceNotFound, "$geoNear cannot search {namespace}, which does not exist");
         let path = self.key.clone().map_or_else(|| indexed_field(context), Ok)?;
         let near = DocBuf::build(|near| _ = near.push(path.dotted(), &condition));
         let filter = Filter::parse(&doc! { "$and": array![&near, &self.query] }, scope)?;
