@@ -14,6 +14,8 @@ pub struct Scope {
     collation: Collation,
     started: SystemTime,
     variables: Option<Arc<Variables>>,
+    /// Variables that have no value yet. What is parsed in a scope that has any is only checked, and never run.
+    declared: Option<Arc<[BString]>>,
     /// How many pipelines this is within, and how many stages those have.
     nesting: (usize, usize),
 }
@@ -25,7 +27,13 @@ type Variables = std::collections::HashMap<BString, Option<ValueBuf>>;
 
 impl Default for Scope {
     fn default() -> Self {
-        Self { collation: Collation::default(), started: SystemTime::now(), variables: None, nesting: (0, 0) }
+        Self {
+            collation: Collation::default(),
+            started: SystemTime::now(),
+            variables: None,
+            declared: None,
+            nesting: (0, 0),
+        }
     }
 }
 
@@ -57,6 +65,15 @@ impl Scope {
 
     pub(crate) fn define(&mut self, name: &[u8], value: Option<Value<'_>>) {
         Arc::make_mut(self.variables.get_or_insert_default()).insert(name.into(), value.map(ValueBuf::new));
+    }
+
+    pub(crate) fn declaring(&self, names: impl Iterator<Item = BString>) -> Self {
+        let earlier = self.declared.iter().flat_map(|names| names.iter().cloned());
+        Self { declared: Some(earlier.chain(names).collect()), ..self.clone() }
+    }
+
+    pub(crate) fn declared(&self) -> &[BString] {
+        self.declared.as_deref().unwrap_or_default()
     }
 
     /// The scope of a pipeline's stages. Pipelines within pipelines run on one stack, so they share a limit.

@@ -7,7 +7,7 @@ use skink_value::{
     ensure, error,
 };
 
-use super::{for_each_batch, insert_all, parse_target};
+use super::{for_each_batch, insert_all, ordinary, read_target};
 use crate::{Cursor, Db, Operation, Update};
 
 pub struct Merge {
@@ -184,6 +184,14 @@ impl Merge {
         }
         Ok(filter)
     }
+}
+
+fn parse_target(spec: Value<'_>, source: &Namespace) -> Result<Namespace> {
+    ensure!(spec.as_str() != Some(""), 5786800, "'into' cannot be empty");
+    let (database, collection) = read_target(spec)?;
+    let Some(collection) = collection.filter(|name| !name.is_empty()) else { bail!(5786801, "'into' needs a 'coll'") };
+    let database = database.filter(|name| !name.is_empty()).unwrap_or(source.database());
+    ordinary(Namespace::new(database, collection)?, [31319, 31320])
 }
 
 fn parse_on(spec: Value<'_>) -> Result<Vec<FieldPath>> {

@@ -5,7 +5,7 @@ mod out;
 
 use merge::Merge;
 use skink_query::{Interrupt, Scope};
-use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, bail, doc, ensure};
+use skink_value::{ArrayBuf, Code, Doc, DocBuf, Error, Namespace, Result, Value, bail, doc, ensure};
 
 use crate::{Aggregate, Cursor, Db, Insert, Operation};
 
@@ -55,20 +55,30 @@ impl Output {
     }
 }
 
-/// Reads a collection's name, or `{db, coll}`, whose database is `source`'s unless it says otherwise.
-fn parse_target(spec: Value<'_>, source: &Namespace) -> Result<Namespace> {
-    let (mut database, mut collection) = (source.database(), spec.as_str());
+/// Reads a collection's name or `{db, coll}` as the database and the collection, if they are given.
+fn read_target(spec: Value<'_>) -> Result<(Option<&str>, Option<&str>)> {
+    let (mut database, mut collection) = (None, spec.as_str());
     for field in spec.as_doc().unwrap_or_default() {
         match (field.keyword(), field.value().as_str()) {
-            ("db", Some(name)) => database = name,
+            ("db", Some(name)) => database = Some(name),
             ("coll", Some(name)) => collection = Some(name),
+            ("db" | "coll", None) if field.value().is_nullish() => {}
             ("db" | "coll", None) => bail!(TypeMismatch, "'{}' must be a string", field.name()),
-            ("timeseries", _) => return Err(skink_value::Error::unsupported("time series collections")),
+            ("timeseries", _) => return Err(Error::unsupported("time series collections")),
             (other, _) => bail!(IDLUnknownField, "'{other}' is an unknown field of the target"),
         }
     }
-    let Some(collection) = collection else { bail!(IDLFailedToParse, "the target needs the field 'coll'") };
-    Namespace::new(database, collection)
+    Ok((database, collection))
+}
+
+/// Refuses the server's own collections with the first code, and its own databases with the second.
+fn ordinary(target: Namespace, [for_collection, for_database]: [i32; 2]) -> Result<Namespace> {
+    let code = match target.database() {
+        _ if target.collection().starts_with("system.") => for_collection,
+        "admin" | "config" | "local" => for_database,
+        _ => return Ok(target),
+    };
+    Err(Error::new(Code(code), format!("a pipeline cannot write to {target}, which is kept for the server's own use")))
 }
 
 fn for_each_batch(

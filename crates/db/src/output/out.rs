@@ -2,9 +2,9 @@
 //! Readers see the old contents or the new, and a failure leaves the old.
 
 use skink_query::Interrupt;
-use skink_value::{Doc, DocBuf, Namespace, Result, Value, ensure};
+use skink_value::{Doc, DocBuf, Namespace, Result, Value, bail, ensure};
 
-use super::{for_each_batch, insert_all, parse_target};
+use super::{for_each_batch, insert_all, ordinary, read_target};
 use crate::catalog::CollectionOptions;
 use crate::{Cursor, Db, IndexInfo, Operation};
 
@@ -14,9 +14,13 @@ pub(super) fn parse(spec: Value<'_>, source: &Namespace) -> Result<Namespace> {
         16990,
         "$out needs a collection's name or an object"
     );
-    let target = parse_target(spec, source)?;
-    ensure!(!target.collection().starts_with("system."), 17385, "$out cannot write to {target}");
-    Ok(target)
+    let (database, collection) = match read_target(spec)? {
+        (Some(database), Some(collection)) => (database, collection),
+        (None, Some(collection)) if spec.as_string().is_some() => (source.database(), collection),
+        _ => bail!(IDLFailedToParse, "$out needs both 'db' and 'coll'"),
+    };
+    ensure!(!collection.contains('$'), IllegalOperation, "$out cannot write to '{collection}', which has a '$'");
+    ordinary(Namespace::new(database, collection)?, [17385, 31321])
 }
 
 pub(super) fn write(

@@ -48,6 +48,15 @@ impl<'a> Update<'a> {
             bypass_validation,
         }
     }
+
+    /// Refuses options that do not go together.
+    #[inline]
+    pub fn checked(self) -> Result<Self> {
+        ensure!(!self.multi || self.sort.is_empty(), FailedToParse, "an update takes sort or multi, not both");
+        let is_pipeline = self.change.as_array().is_some();
+        ensure!(self.constants.is_none() || is_pipeline, 51198, "only a pipeline update takes constants");
+        Ok(self)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -181,7 +190,7 @@ impl Statement<'_> {
         })
     }
 
-    /// Leaves the updated document in `new`, and returns whether it differs.
+    /// Leaves the updated document in `new`, and returns whether it counts as modified.
     fn change(
         &self,
         writer: &mut Writer<'_>,
@@ -190,20 +199,24 @@ impl Statement<'_> {
         old: &Doc,
         new: &mut Vec<u8>,
     ) -> Result<bool> {
-        self.change.apply(old, matcher.filter_beyond_id(), new)?;
+        let is_modified = self.change.apply(old, matcher.filter_beyond_id(), new)?;
         if self.fill_timestamps
             && let Cow::Owned(filled) = self.db.storable(Doc::from_trusted(new), true)?
         {
             *new = filled.into_bytes();
         }
         let new = Doc::from_trusted(new);
-        if new == old {
+        let differs = new != old;
+        if !is_modified && !differs {
             return Ok(false);
         }
         check_limits(new, "document after the update")?;
         if !self.bypass_validation {
             writer.validate(Some(old), new)?;
         }
-        writer.replace(id, old, Some(new)).map(|()| true)
+        if differs {
+            writer.replace(id, old, Some(new))?;
+        }
+        Ok(true)
     }
 }

@@ -75,7 +75,9 @@ impl Accumulator {
             _ => Span::Window,
         };
         let accumulator = Self::named(operator, scope).ok_or_else(unknown)??;
-        if let Some(count) = &accumulator.count {
+        if let Some(count) =
+            accumulator.count.as_ref().filter(|count| count.as_constant().is_some() || scope.declared().is_empty())
+        {
             count_from(accumulator.name, count.as_constant().flatten(), [5787902, 5787903, 5787908])?;
         }
         Ok((accumulator, span))

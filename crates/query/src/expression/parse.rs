@@ -136,6 +136,9 @@ impl<'s> Parser<'s> {
     fn variable(&mut self, name: &BStr) -> Result<Node> {
         if let Some(local) = self.local(name) {
             return Ok(local);
+        } else if self.scope.declared().iter().any(|declared| declared == name) {
+            // A local beyond all that are bound: not a constant, and no part of the row.
+            return Ok(Node::Local(usize::MAX));
         } else if let Some(value) = self.scope.variable(name) {
             return self.folded(value);
         }
@@ -197,7 +200,11 @@ impl<'s> Parser<'s> {
             return Ok(node);
         }
         let arena = Bump::new();
-        let value = node.evaluate(&Environment::new(Doc::EMPTY.into(), &arena, self.scope.collation()))?;
+        let value = match node.evaluate(&Environment::new(Doc::EMPTY.into(), &arena, self.scope.collation())) {
+            // What is only being checked may never run, so it does not fail for its values.
+            Err(_) if !self.scope.declared().is_empty() => return Ok(node),
+            outcome => outcome?,
+        };
         self.folded_size = self.folded_size.saturating_sub(size_of_constant_parts(&node));
         self.folded(value)
     }

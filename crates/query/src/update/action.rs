@@ -57,6 +57,17 @@ impl Action<'_> {
             _ => IfMissing::Create,
         }
     }
+
+    /// Whether MongoDB reports a modification of `old` without looking at the result.
+    #[inline]
+    fn always_modifies(&self, old: Value<'_>) -> bool {
+        match self {
+            Action::Unset => true,
+            Action::Add(_) | Action::Multiply(_) => old.as_number().is_some_and(Number::is_nan),
+            Action::Push(push) => push.adds_or_sorts(old.as_array().unwrap_or(Array::EMPTY)),
+            _ => false,
+        }
+    }
 }
 
 impl Edit<'_> {
@@ -64,6 +75,9 @@ impl Edit<'_> {
     #[inline]
     pub fn write(&self, old: Option<Value<'_>>, slot: Slot<'_, '_>, rewrite: &Rewrite<'_>) -> Result<()> {
         let collation = rewrite.collation;
+        if old.is_some_and(|old| self.action.always_modifies(old)) {
+            rewrite.touched.set(true);
+        }
         match &self.action {
             Action::Set(value) => slot.put(*value),
             Action::SetOnInsert(value) => slot.put(old.filter(|_| rewrite.target == Target::Stored).unwrap_or(*value)),

@@ -47,6 +47,10 @@ impl<'a> Push<'a> {
         Ok(push)
     }
 
+    pub fn adds_or_sorts(&self, old: &Array) -> bool {
+        !self.values.is_empty() || !(self.sort.is_empty() || old.is_empty())
+    }
+
     pub fn write(&self, old: &Array, collation: &Collation, new: &mut ArrayWriter<'_>) {
         let added = self.values.iter().copied();
         if self.position.is_none() && self.sort.is_empty() && self.slice.is_none() {

@@ -60,12 +60,13 @@ impl<'a> Update<'a> {
     }
 
     /// Replaces the contents of `output` with the updated document, whose `_id` is first and equals the old one.
-    /// The caller compares bytes to learn whether anything did, and checks the size and the depth.
+    /// The caller checks the size and the depth. Returns whether MongoDB counts the document as modified, which it does
+    /// when the bytes differ, and also after some edits that leave them the same.
     ///
     /// `filter` is the statement's, for the positional `$`; it is `None` when it names only the `_id`.
     #[inline]
-    pub fn apply(&self, document: &Doc, filter: Option<&Filter>, output: &mut Vec<u8>) -> Result<()> {
-        self.write(document, Target::Stored, filter, output)
+    pub fn apply(&self, document: &Doc, filter: Option<&Filter>, output: &mut Vec<u8>) -> Result<bool> {
+        Ok(self.write(document, Target::Stored, filter, output)? || output != document.as_bytes())
     }
 
     /// The document that an upsert inserts. It may lack an `_id`, or have it anywhere.
@@ -76,8 +77,9 @@ impl<'a> Update<'a> {
         Ok(DocBuf::from_trusted(output))
     }
 
+    /// Returns whether the update counts as a change even if the bytes are the same.
     #[inline]
-    fn write(&self, document: &Doc, target: Target, filter: Option<&Filter>, output: &mut Vec<u8>) -> Result<()> {
+    fn write(&self, document: &Doc, target: Target, filter: Option<&Filter>, output: &mut Vec<u8>) -> Result<bool> {
         output.clear();
         match &self.0 {
             Form::Operators(operators) => operators.apply(document, target, filter, output),

@@ -121,12 +121,13 @@ impl<'a> Operators<'a> {
         target: Target,
         filter: Option<&Filter>,
         output: &mut Vec<u8>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         /// Keeps the search for the first error linear in the size of the document.
         const EDITS_RETRIED: usize = 32;
         let position = if self.is_positional { matched_position(document, filter)? } else { String::new() };
         let (collation, array_filters) = (&self.collation, Some(&self.array_filters));
-        let rewrite = Rewrite { original: document, target, collation, array_filters, position: position.as_bytes() };
+        let (position, touched) = (position.as_bytes(), false.into());
+        let rewrite = Rewrite { original: document, target, collation, array_filters, position, touched };
         let mut attempt = |edits: &[Edit<'_>]| {
             output.clear();
             rewrite.run(edits, output)?;
@@ -136,7 +137,8 @@ impl<'a> Operators<'a> {
         // One pass meets errors in the order of the document, but MongoDB reports the first in the order of the paths.
         attempt(&self.edits).map_err(|error| {
             self.edits.chunks(1).take(EDITS_RETRIED).find_map(|edit| attempt(edit).err()).unwrap_or(error)
-        })
+        })?;
+        Ok(rewrite.touched.get())
     }
 }
 

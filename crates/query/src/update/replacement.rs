@@ -4,7 +4,8 @@ use skink_value::{Collation, Doc, DocWriter, Kind, Result, bail, compare, ensure
 
 use super::immutable_id;
 
-pub fn write(old: &Doc, new: &Doc, output: &mut Vec<u8>) -> Result<()> {
+/// Returns whether `new` differs from `old` as it was given, before its `_id` was supplied or moved.
+pub fn write(old: &Doc, new: &Doc, output: &mut Vec<u8>) -> Result<bool> {
     let (old_id, new_id) = (old.field("_id"), new.field("_id"));
     if let Some(new_id) = new_id {
         let kind = new_id.kind();
@@ -21,7 +22,7 @@ pub fn write(old: &Doc, new: &Doc, output: &mut Vec<u8>) -> Result<()> {
     let mut output = DocWriter::new(output);
     let others = new.iter().filter(|field| !field.is_named(b"_id"));
     new_id.or(old_id).into_iter().chain(others).for_each(|field| _ = output.push_field(field));
-    Ok(())
+    Ok(!new.is_empty() && new != old)
 }
 
 /// A top-level `$` name in a replacement is most likely a misplaced operator, unless it is part of a DBRef.

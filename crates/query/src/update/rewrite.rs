@@ -3,6 +3,8 @@
 //! Invariants: fields keep their places, and new ones follow in the order of [`path::compare_names`]. Recursion follows
 //! the edits' paths, whose depth was checked. The output stops growing soon after it is too large to store.
 
+use std::cell::Cell;
+
 use skink_value::{
     Array, ArrayWriter, BStr, Collation, Doc, DocWriter, Kind, MAX_DOCUMENT_SIZE, Result, Value, bail, ensure,
 };
@@ -23,6 +25,8 @@ pub struct Rewrite<'r> {
     pub array_filters: Option<&'r ArrayFilters>,
     /// The digits that `$` stands for.
     pub position: &'r [u8],
+    /// Set by an edit that counts as a change even if it leaves the same bytes.
+    pub touched: Cell<bool>,
 }
 
 /// How far an edit has come: it is at the field `name`, with `rest` of its path to go.

@@ -36,7 +36,7 @@ fn build(equalities: Vec<(&FieldPath, Value<'_>)>) -> Result<DocBuf> {
         bail!(NotSingleValueField, "an upsert cannot take both '{a}' and '{b}' from its filter");
     }
     let (original, collation, mut output) = (Doc::EMPTY, Collation::simple(), Vec::new());
-    Rewrite { original, target: Target::New, collation, array_filters: None, position: b"" }
+    Rewrite { original, target: Target::New, collation, array_filters: None, position: b"", touched: false.into() }
         .run(&edits, &mut output)?;
     Ok(DocBuf::from_trusted(output))
 }

@@ -6,6 +6,7 @@ mod geo;
 mod geo_equivalence;
 mod golden;
 mod index;
+mod joins;
 mod memory;
 mod pipeline;
 mod plan;

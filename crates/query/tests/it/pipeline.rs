@@ -13,7 +13,12 @@ use crate::plan::{batch, plan_find};
 pub const COMMANDS: &[(&str, Command)] =
     &[("evaluate", evaluate), ("aggregate", aggregate), ("project", project), ("stages", stages)];
 
-fn plan(collection: &Collection, stages: &Array, variables: &skink_value::Doc, allow_disk_use: bool) -> Result<Plan> {
+pub fn plan(
+    collection: &Collection,
+    stages: &Array,
+    variables: &skink_value::Doc,
+    allow_disk_use: bool,
+) -> Result<Plan> {
     let pipeline = Pipeline::parse(stages, &Scope::new(Collation::default(), Some(variables))?)?;
     collection.with_context(|context| pipeline.plan(None, allow_disk_use, context))
 }
@@ -57,7 +62,7 @@ fn stages(collection: &mut Collection, arguments: &[Value<'_>]) -> Result<String
     Ok(names.collect::<Vec<_>>().join(" "))
 }
 
-fn stages_of(text: &str) -> ArrayBuf {
+pub fn stages_of(text: &str) -> ArrayBuf {
     parse_value(text).unwrap().get().as_array().unwrap().to_owned()
 }
 

@@ -25,8 +25,21 @@ fn upsert(_: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
     Ok(new.field("_id").into_iter().chain(others).collect::<DocBuf>().to_string())
 }
 
-fn apply(document: &Doc, change: &Doc, output: &mut Vec<u8>) -> Result<()> {
+fn apply(document: &Doc, change: &Doc, output: &mut Vec<u8>) -> Result<bool> {
     Update::parse(Value::Document(change), None, &Scope::default())?.apply(document, None, output)
+}
+
+/// `modifies DOCUMENT CHANGE...`: whether each counts in `nModified`.
+fn modifies(_: &mut Collection, arguments: &[Value<'_>]) -> Result<String> {
+    let one =
+        |&change| Update::parse(change, None, &Scope::default())?.apply(document(arguments, 0), None, &mut vec![]);
+    let answers = arguments[1..].iter().map(|change| Ok(one(change)?.to_string()));
+    Ok(answers.collect::<Result<Vec<_>>>()?.join(" "))
+}
+
+#[test]
+fn what_counts_as_modified() {
+    golden::run("update_counts", &[("modifies", modifies)]);
 }
 
 #[test]

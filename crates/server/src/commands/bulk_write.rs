@@ -1,7 +1,7 @@
 //! `bulkWrite`: inserts, updates and deletes in any collections, with a cursor of their results.
 
 use skink_db::{Cursor, Delete, Insert, Inserted, Update};
-use skink_value::{Doc, DocBuf, DocWriter, Error, Namespace, Result, Value, bail, doc, ensure};
+use skink_value::{Doc, DocBuf, DocWriter, Error, Namespace, Result, bail, doc};
 
 use crate::reply::{self, FirstBatch, count, is_interruption};
 use crate::request::{Arguments, Call, Change, CursorOptions, Hint, List, Switch, Truth, arguments};
@@ -145,13 +145,10 @@ fn parse<'a, 'n>(write: &'a Doc, namespaces: &'n [Namespace]) -> Result<(&'n Nam
 
 impl<'a> UpdateSome<'a> {
     fn lower(&self, keep_empty_timestamps: bool, bypass_validation: bool) -> Result<Update<'a>> {
-        let (multi, sort) = (self.multi.is_on(), self.sort.unwrap_or_default());
-        ensure!(!multi || sort.is_empty(), FailedToParse, "an update takes sort or multi, not both");
         let Self { filter, change: Change(change), constants, .. } = *self;
-        ensure!(constants.is_none() || matches!(change, Value::Array(_)), 51198, "only a pipeline takes constants");
         let (array_filters, hint) = (self.array_filters.as_ref().map(List::array), Hint::given(self.hint));
-        let upsert = self.upsert.is_on();
-        Ok(Update {
+        let (multi, upsert, sort) = (self.multi.is_on(), self.upsert.is_on(), self.sort.unwrap_or_default());
+        Update {
             filter,
             change,
             array_filters,
@@ -162,7 +159,8 @@ impl<'a> UpdateSome<'a> {
             upsert,
             keep_empty_timestamps,
             bypass_validation,
-        })
+        }
+        .checked()
     }
 }
 

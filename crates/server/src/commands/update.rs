@@ -1,7 +1,7 @@
 //! `update`.
 
 use skink_db::{Cursor, Update};
-use skink_value::{Doc, DocWriter, Result, ensure};
+use skink_value::{Doc, DocWriter, Result};
 
 use super::batch::Statements;
 use crate::reply;
@@ -67,21 +67,18 @@ pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
 impl<'a> Statement<'a> {
     #[inline]
     fn lower(&self, request: &Request<'_>) -> Result<Update<'a>> {
-        let (multi, sort) = (self.multi.is_on(), self.sort.unwrap_or_default());
-        ensure!(!multi || sort.is_empty(), FailedToParse, "an update takes sort or multi, not both");
-        let is_pipeline = self.change.0.as_array().is_some();
-        ensure!(self.constants.is_none() || is_pipeline, 51198, "only a pipeline update takes constants");
-        Ok(Update {
+        Update {
             filter: self.filter,
             change: self.change.0,
             array_filters: self.array_filters.as_ref().map(List::array),
             constants: self.constants,
             hint: Hint::given(self.hint),
-            sort,
-            multi,
+            sort: self.sort.unwrap_or_default(),
+            multi: self.multi.is_on(),
             upsert: self.upsert.is_on(),
             keep_empty_timestamps: request.keep_empty_timestamps.is_on(),
             bypass_validation: request.bypass_validation.is_on(),
-        })
+        }
+        .checked()
     }
 }

@@ -9,6 +9,7 @@ mod durability;
 mod harness;
 mod lifecycle;
 mod operations;
+mod outputs;
 mod raw;
 mod reports;
 mod scripts;

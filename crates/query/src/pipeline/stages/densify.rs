@@ -10,7 +10,7 @@ use skink_value::{
     Collation, Doc, DocBuf, Encode, FieldPath, Result, Value, ValueBuf, array, bail, compare, doc, ensure,
 };
 
-use super::replay::{Replay, for_each};
+use super::replay::{Replay, for_each, written};
 use super::unwind::replace;
 use super::{Opaque, Stage, sort};
 use crate::accumulator::pair;
@@ -33,6 +33,7 @@ enum Bounds {
 }
 
 struct Densify {
+    spec: DocBuf,
     field: FieldPath,
     partition_by: Vec<FieldPath>,
     bounds: Bounds,
@@ -74,7 +75,15 @@ pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> 
     sort::parse(order.as_value(), scope, stages)?;
     let (successor, collation) = (Expression::parse(successor.as_value(), scope)?, scope.collation().clone());
     let has_unit = unit.is_some();
-    stages.push(Stage::Opaque(Box::new(Densify { field, partition_by, bounds, has_unit, successor, collation })));
+    stages.push(Stage::Opaque(Box::new(Densify {
+        spec: written(spec),
+        field,
+        partition_by,
+        bounds,
+        has_unit,
+        successor,
+        collation,
+    })));
     Ok(())
 }
 
@@ -118,7 +127,7 @@ impl Opaque for Densify {
     }
 
     fn plan(self: Box<Self>, input: Plan, allow_disk_use: bool) -> Plan {
-        Replay::plan("$densify", Some(input), allow_disk_use, move |input, output, context| {
+        Replay::plan("$densify", self.spec.clone(), Some(input), allow_disk_use, move |input, output, context| {
             let (partitions, positions, extent, size, added) = Default::default();
             let mut run = Run { stage: &self, output, context, partitions, positions, extent, size, added };
             let mut memory = context.workspace.reserve();

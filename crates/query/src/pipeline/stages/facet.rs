@@ -11,7 +11,8 @@ use crate::{Plan, Scope};
 
 const NOT_WITHIN: [&str; 7] = ["$facet", "$documents", "$out", "$merge", "$geoNear", "$collStats", "$indexStats"];
 
-struct Facet(Vec<(BString, Pipeline)>);
+/// The named pipelines, and the specification.
+struct Facet(Vec<(BString, Pipeline)>, DocBuf);
 
 pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
     let Some(spec) = spec.as_doc().filter(|spec| !spec.is_empty()) else {
@@ -31,7 +32,7 @@ pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> 
         }
         facets.push((name.to_owned(), Pipeline::parse(inner, scope)?));
     }
-    stages.push(Stage::Opaque(Box::new(Facet(facets))));
+    stages.push(Stage::Opaque(Box::new(Facet(facets, spec.to_owned()))));
     Ok(())
 }
 
@@ -43,7 +44,7 @@ impl Opaque for Facet {
     }
 
     fn plan(self: Box<Self>, input: Plan, allow_disk_use: bool) -> Plan {
-        Replay::plan("$facet", Some(input), allow_disk_use, move |input, output, context| {
+        Replay::plan("$facet", self.1.clone(), Some(input), allow_disk_use, move |input, output, context| {
             let mut copies: Vec<Sorter> =
                 self.0.iter().map(|_| Sorter::new(context.workspace, allow_disk_use)).collect();
             for_each(input, context, |document| {

@@ -144,8 +144,13 @@ pub(super) trait Opaque: Send {
     /// As [`Stage::reads`].
     fn reads(&self, wanted: Reads) -> Reads;
 
-    /// Whether it turns each document into one that has the same top-level field of this name.
+    /// Whether it turns each document into ones that have the same top-level field of this name.
     fn preserves(&self, _name: &[u8]) -> bool {
+        false
+    }
+
+    /// Offers the `$unwind` that comes next. Returns whether this stage now does its work too.
+    fn absorb(&mut self, _unwind: &unwind::Unwind) -> bool {
         false
     }
 

@@ -1,13 +1,14 @@
 //! `$redact`: asks an expression whether to keep, prune or descend into each document, from the outside in.
 
 use bumpalo::Bump;
-use skink_value::{Array, ArrayWriter, Doc, DocWriter, Result, Value, bail};
+use skink_value::{Array, ArrayWriter, Doc, DocBuf, DocWriter, Result, Value, bail, doc};
 
 use super::{Opaque, Stage};
 use crate::expression::{Expression, Reads};
 use crate::{Context, Description, Operator, Plan, Row, Scope};
 
-struct Redact(Expression);
+/// The condition, and its specification.
+struct Redact(Expression, DocBuf);
 
 enum Verdict {
     Keep,
@@ -20,7 +21,10 @@ pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> 
     for verdict in ["keep", "prune", "descend"] {
         scope.define(verdict.to_uppercase().as_bytes(), Some(Value::string(verdict)));
     }
-    stages.push(Stage::Opaque(Box::new(Redact(Expression::parse_with_current(spec, &scope)?))));
+    stages.push(Stage::Opaque(Box::new(Redact(
+        Expression::parse_with_current(spec, &scope)?,
+        doc! { "expression": spec },
+    ))));
     Ok(())
 }
 
@@ -30,7 +34,14 @@ impl Opaque for Redact {
     }
 
     fn plan(self: Box<Self>, input: Plan, _allow_disk_use: bool) -> Plan {
-        Box::new(Redacting { condition: self.0, input, arena: Bump::new(), output: Vec::new(), rows: 0 })
+        Box::new(Redacting {
+            condition: self.0,
+            details: self.1,
+            input,
+            arena: Bump::new(),
+            output: Vec::new(),
+            rows: 0,
+        })
     }
 }
 
@@ -85,6 +96,7 @@ impl Walk<'_> {
 }
 
 struct Redacting {
+    details: DocBuf,
     condition: Expression,
     input: Plan,
     arena: Bump,
@@ -118,6 +130,12 @@ impl Operator for Redacting {
     }
 
     fn describe(&self) -> Description {
-        Description { stage: "$redact", rows: self.rows, inputs: vec![self.input.describe()], ..Description::default() }
+        Description {
+            stage: "$redact",
+            details: self.details.clone(),
+            rows: self.rows,
+            inputs: vec![self.input.describe()],
+            ..Description::default()
+        }
     }
 }

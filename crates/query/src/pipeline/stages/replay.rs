@@ -1,6 +1,6 @@
 //! The operator for stages that read all their input before they give any output.
 
-use skink_value::{Doc, Result};
+use skink_value::{Doc, DocBuf, Result, Value};
 
 use crate::sort::{Sorted, Sorter};
 use crate::{Context, Description, Operator, Plan, Row};
@@ -10,6 +10,7 @@ type Fill = Box<dyn FnOnce(Option<&mut Plan>, &mut Sorter, &Context<'_>) -> Resu
 
 pub(super) struct Replay {
     stage: &'static str,
+    spec: DocBuf,
     input: Option<Plan>,
     fill: Option<(Fill, bool)>,
     output: Option<Sorted>,
@@ -19,17 +20,23 @@ pub(super) struct Replay {
 impl Replay {
     pub fn plan(
         stage: &'static str,
+        spec: DocBuf,
         input: Option<Plan>,
         allow_disk_use: bool,
         fill: impl FnOnce(Option<&mut Plan>, &mut Sorter, &Context<'_>) -> Result<()> + Send + 'static,
     ) -> Plan {
-        Box::new(Self { stage, input, fill: Some((Box::new(fill), allow_disk_use)), output: None, rows: 0 })
+        Box::new(Self { stage, spec, input, fill: Some((Box::new(fill), allow_disk_use)), output: None, rows: 0 })
     }
 
     /// Gives the payloads of a sorter that is full already.
     pub fn of(stage: &'static str, output: Sorted) -> Plan {
-        Box::new(Self { stage, input: None, fill: None, output: Some(output), rows: 0 })
+        Box::new(Self { stage, spec: DocBuf::new(), input: None, fill: None, output: Some(output), rows: 0 })
     }
+}
+
+/// A stage's specification, to keep for `explain`.
+pub(super) fn written(spec: Value<'_>) -> DocBuf {
+    spec.as_doc().unwrap_or_default().to_owned()
 }
 
 /// Calls `visit` on each remaining document of `input`.
@@ -68,6 +75,6 @@ impl Operator for Replay {
 
     fn describe(&self) -> Description {
         let inputs = self.input.iter().map(|input| input.describe()).collect();
-        Description { stage: self.stage, rows: self.rows, inputs, ..Description::default() }
+        Description { stage: self.stage, details: self.spec.clone(), rows: self.rows, inputs, ..Description::default() }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BinaryHeap;
 
-use skink_value::{Result, Value, bail, ensure};
+use skink_value::{Result, Value, bail, doc, ensure};
 
 use super::replay::{Replay, for_each};
 use super::{Opaque, Stage};
@@ -31,7 +31,8 @@ impl Opaque for Sample {
 
     fn plan(self: Box<Self>, input: Plan, allow_disk_use: bool) -> Plan {
         let Sample(size) = *self;
-        let shuffled = Replay::plan("$sample", Some(input), allow_disk_use, move |input, output, context| {
+        let spec = doc! { "size": i64::try_from(size).unwrap_or(i64::MAX) };
+        let shuffled = Replay::plan("$sample", spec, Some(input), allow_disk_use, move |input, output, context| {
             let mut smallest = BinaryHeap::new();
             for_each(input, context, |document| {
                 let key = fastrand::u64(..);

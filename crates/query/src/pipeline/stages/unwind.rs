@@ -1,15 +1,16 @@
 //! `$unwind`: one row for each element of an array.
 
-use skink_value::{BString, Doc, DocWriter, FieldPath, Result, Value, bail, doc, ensure};
+use skink_value::{BString, Doc, DocBuf, DocWriter, FieldPath, Result, Value, bail, doc, ensure};
 
 use super::Stage;
 use crate::expression::{Fields, OPTIONAL, Reads, check_depth, parse_path};
 use crate::{Context, Description, Metadata, Operator, Plan, Row, Scope};
 
+#[derive(Clone)]
 pub(in crate::pipeline) struct Unwind {
-    path: FieldPath,
+    pub(super) path: FieldPath,
     index_path: Option<FieldPath>,
-    keeps_empty: bool,
+    pub(super) keeps_empty: bool,
 }
 
 pub(super) fn parse(spec: Value<'_>, _: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
@@ -30,7 +31,13 @@ pub(super) fn parse(spec: Value<'_>, _: &Scope, stages: &mut Vec<Stage>) -> Resu
     });
     ensure!(!path.is_empty(), 28812, "$unwind needs a path");
     let Some(path) = path.strip_prefix(b"$") else { bail!(28818, "the path of $unwind must start with '$'") };
-    stages.push(Stage::Unwind(Unwind { path: parse_path(path)?, index_path: index_path.transpose()?, keeps_empty }));
+    let unwind = Unwind { path: parse_path(path)?, index_path: index_path.transpose()?, keeps_empty };
+    if let Some(Stage::Opaque(earlier)) = stages.last_mut()
+        && earlier.absorb(&unwind)
+    {
+        return Ok(());
+    }
+    stages.push(Stage::Unwind(unwind));
     Ok(())
 }
 
@@ -50,6 +57,22 @@ impl Unwind {
     /// The path leads only through documents.
     fn target<'a>(&self, document: &'a Doc) -> Option<Value<'a>> {
         self.path.parts().iter().try_fold(Value::Document(document), |value, name| value.as_doc()?.get(name))
+    }
+
+    /// Adds the element's position to the row in `output`, if the stage asks for it.
+    #[inline]
+    pub(super) fn write_index(&self, index: Value<'_>, output: &mut Vec<u8>, spare: &mut Vec<u8>) -> Result<()> {
+        let Some(path) = &self.index_path else { return Ok(()) };
+        spare.clear();
+        replace(Doc::from_trusted(output), path.parts(), Some(index), &mut DocWriter::new(spare));
+        std::mem::swap(output, spare);
+        check_depth(Doc::from_trusted(output))
+    }
+
+    /// The options that are set, for `explain`.
+    pub(super) fn options(&self) -> DocBuf {
+        let index_path = self.index_path.as_ref().map(FieldPath::dotted);
+        doc! { "preserveNullAndEmptyArrays": self.keeps_empty.then_some(true), "includeArrayIndex": index_path }
     }
 
     pub fn plan(self, input: Plan) -> Plan {
@@ -138,12 +161,7 @@ impl Unwinding {
     }
 
     fn finish_row(&mut self, index: Value<'_>) -> Result<bool> {
-        if let Some(path) = &self.stage.index_path {
-            self.spare.clear();
-            replace(Doc::from_trusted(&self.output), path.parts(), Some(index), &mut DocWriter::new(&mut self.spare));
-            std::mem::swap(&mut self.output, &mut self.spare);
-            check_depth(Doc::from_trusted(&self.output))?;
-        }
+        self.stage.write_index(index, &mut self.output, &mut self.spare)?;
         self.rows += 1;
         Ok(true)
     }
@@ -171,7 +189,8 @@ impl Operator for Unwinding {
     }
 
     fn describe(&self) -> Description {
-        let (details, inputs) = (doc! { "path": self.stage.path.dotted() }, vec![self.input.describe()]);
+        let (mut details, inputs) = (doc! { "path": self.stage.path.dotted() }, vec![self.input.describe()]);
+        details.writer().push_all(&self.stage.options());
         Description { stage: "$unwind", details, rows: self.rows, inputs, ..Description::default() }
     }
 }

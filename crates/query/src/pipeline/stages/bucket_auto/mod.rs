@@ -10,7 +10,7 @@ use skink_value::key::{self, Direction};
 use skink_value::{BString, Collation, Doc, DocBuf, DocWriter, Result, Value, ValueBuf, bail, compare, doc, ensure};
 
 use super::group::{MISSING, PRESENT};
-use super::replay::{Replay, for_each};
+use super::replay::{Replay, for_each, written};
 use super::{Opaque, Stage, bucket};
 use crate::accumulator::Accumulator;
 use crate::expression::{Expression, Fields, OPTIONAL, Reads, check_depth, check_size};
@@ -25,6 +25,7 @@ const FIELDS: Fields = Fields::new(
 );
 
 struct BucketAuto {
+    spec: DocBuf,
     key: Expression,
     buckets: u64,
     granularity: Option<Granularity>,
@@ -50,6 +51,7 @@ pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> 
     };
     let outputs = output.iter().map(|field| Ok((field.name().to_owned(), Accumulator::parse(field, scope)?)));
     stages.push(Stage::Opaque(Box::new(BucketAuto {
+        spec: written(spec),
         key: Expression::parse(key, scope)?,
         buckets: buckets.unsigned_abs(),
         granularity: granularity.map(Granularity::parse).transpose()?,
@@ -68,7 +70,7 @@ impl Opaque for BucketAuto {
     }
 
     fn plan(self: Box<Self>, input: Plan, allow_disk_use: bool) -> Plan {
-        Replay::plan("$bucketAuto", Some(input), allow_disk_use, move |input, output, context| {
+        Replay::plan("$bucketAuto", self.spec.clone(), Some(input), allow_disk_use, move |input, output, context| {
             let sorter = || Sorter::new(context.workspace, allow_disk_use);
             let (mut by_value, mut by_bucket) = (sorter(), sorter());
             let count = self.read(input, &mut by_value, context)?;

@@ -7,7 +7,7 @@
 mod operator;
 mod table;
 
-use skink_value::{BString, Collation, Doc, Encode, Result, Value, array, bail, doc, ensure};
+use skink_value::{BString, Code, Collation, Doc, DocBuf, Encode, Error, Result, Value, array, bail, doc, ensure};
 
 pub(super) use operator::{MISSING, PRESENT};
 
@@ -20,6 +20,9 @@ pub(in crate::pipeline) struct Group {
     key: Expression,
     outputs: Vec<(BString, Accumulator)>,
     collation: Collation,
+    spec: DocBuf,
+    /// Whether only stages that a query could do come before it.
+    follows_query: bool,
 }
 
 pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
@@ -35,7 +38,16 @@ pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> 
         }
     }
     let Some(key) = key else { bail!(15955, "$group needs an _id") };
-    stages.push(Stage::Group(Group { key, outputs, collation: scope.collation().clone() }));
+    let follows_query = stages.iter().all(|stage| {
+        matches!(stage, Stage::Match(_) | Stage::Sort(_) | Stage::Skip(_) | Stage::Limit(_) | Stage::Group(_))
+    });
+    stages.push(Stage::Group(Group {
+        key,
+        outputs,
+        collation: scope.collation().clone(),
+        spec: spec.to_owned(),
+        follows_query,
+    }));
     Ok(())
 }
 
@@ -66,6 +78,15 @@ impl Group {
         self.key.add_reads(&mut reads);
         self.accumulators().for_each(|accumulator| accumulator.add_reads(&mut reads));
         reads
+    }
+
+    /// MongoDB runs a `$group` that follows a query in another engine, which has its own code for a `$switch` with no
+    /// matching branch, and so for a value outside the boundaries of a `$bucket`.
+    fn recode(&self, error: Error) -> Error {
+        match error.code() {
+            Code(40066) if self.follows_query => Error::new(Code(7158303), error.message()),
+            _ => error,
+        }
     }
 
     fn accumulators(&self) -> impl Iterator<Item = &Accumulator> {

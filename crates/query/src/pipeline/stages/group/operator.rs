@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 use skink_value::key::{self, Direction};
-use skink_value::{Doc, DocWriter, Result, Value, doc, ensure};
+use skink_value::{Doc, DocWriter, Result, Value, ensure};
 
 use super::Group;
 use super::table::{Table, Totals};
@@ -117,7 +117,7 @@ impl Operator for Grouping {
         if self.memory.is_none() {
             let mut memory = context.workspace.reserve();
             while self.input.advance(context)? {
-                self.absorb(&mut memory, context)?;
+                self.absorb(&mut memory, context).map_err(|error| self.group.recode(error))?;
             }
             self.memory = Some(memory);
             self.end_input(context)?;
@@ -134,7 +134,8 @@ impl Operator for Grouping {
     }
 
     fn describe(&self) -> Description {
-        let (details, inputs) = (doc! { "usedDisk": self.used_disk }, vec![self.input.describe()]);
+        let (mut details, inputs) = (self.group.spec.clone(), vec![self.input.describe()]);
+        details.push("usedDisk", self.used_disk);
         Description { stage: "$group", details, rows: self.rows, inputs, ..Description::default() }
     }
 }

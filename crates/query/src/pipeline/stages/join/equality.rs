@@ -1,32 +1,28 @@
 //! Finds the documents of a collection whose field equals one of some values, again and again.
 //!
 //! Each search is an ordinary query, so an index serves it if one can. If the first two had to scan, the collection is
-//! hashed, provided that it fits in memory. A hash only proposes candidates, and the query's own filter has the last word.
+//! hashed. A hash only proposes candidates, and the query's own filter has the last word.
+
+use std::hash::BuildHasher;
 
 use skink_value::key::{self, Direction};
 use skink_value::{ArrayBuf, Doc, DocBuf, FieldPath, Result, Value, array, array_index, doc};
 
+use super::table::{Builder, Table};
 use super::{add_work, plan_on, values_at};
 use crate::filter::Filter;
 use crate::plan::Selection;
-use crate::{Context, Description, Reservation, Scope};
+use crate::{Context, Description, Scope};
 
 const SCANS_BEFORE_HASHING: u32 = 2;
-/// About what a key takes in the table beyond its bytes.
-const KEY_OVERHEAD: usize = 96;
 
 pub struct Equality {
     path: FieldPath,
     scope: Scope,
     scans: u32,
-    hashed: Option<Hashed>,
+    hasher: foldhash::fast::RandomState,
+    hashed: Option<Table>,
     pub work: Description,
-}
-
-struct Hashed {
-    documents: Vec<DocBuf>,
-    places_by_key: foldhash::HashMap<Vec<u8>, Vec<usize>>,
-    _memory: Reservation,
 }
 
 /// The filter for documents whose `path` equals one of `values`. Unlike `$in`, it takes no value for a pattern.
@@ -44,12 +40,12 @@ pub fn both(a: &Doc, b: &Doc) -> DocBuf {
 }
 
 fn scans_collection(plan: &Description) -> bool {
-    plan.stage == "COLLSCAN" || plan.inputs.iter().any(scans_collection)
+    plan.stage == "COLLSCAN" || plan.inputs.first().is_some_and(scans_collection)
 }
 
 impl Equality {
     pub fn new(path: FieldPath, scope: Scope) -> Self {
-        Self { path, scope, scans: 0, hashed: None, work: Description::default() }
+        Self { path, scope, scans: 0, hasher: Default::default(), hashed: None, work: Description::default() }
     }
 
     pub fn path(&self) -> &FieldPath {
@@ -67,21 +63,13 @@ impl Equality {
         let spec = filter_spec(&self.path, values);
         let spec = restriction.map(|more| both(&spec, more)).unwrap_or(spec);
         let filter = Filter::parse(&spec, &self.scope)?;
-        // Null also matches what is missing, and an array matches whole: neither is among the keys.
-        let has_keys = values.iter().all(|value| !value.is_nullish() && value.as_array().is_none());
-        if let Some(hashed) = self.hashed.as_ref().filter(|_| has_keys) {
-            let keys = values.iter().map(|&value| self.key(value));
-            let mut places: Vec<usize> =
-                keys.filter_map(|key| hashed.places_by_key.get(&key)).flatten().copied().collect();
-            places.sort_unstable();
-            places.dedup();
-            for candidate in places.into_iter().map(|place| &hashed.documents[place]) {
+        if self.hash_serves(values) {
+            let hashes: Vec<u64> = values.iter().map(|&value| self.hash_of(value)).collect();
+            let mut check = |candidate: &Doc| {
                 context.interrupt.tick()?;
-                if filter.matches(candidate)? {
-                    found(candidate)?;
-                }
-            }
-            return Ok(());
+                if filter.matches(candidate)? { found(candidate) } else { Ok(()) }
+            };
+            return self.hashed.iter_mut().try_for_each(|table| table.find(hashes.iter().copied(), &mut check));
         }
 
         let mut plan = match context.source.view() {
@@ -93,49 +81,51 @@ impl Equality {
         }
         let description = plan.describe();
         add_work(&mut self.work, &description);
-        if scans_collection(&description) && self.hashed.is_none() {
+        self.observe(&description, context)
+    }
+
+    /// An array matches whole, and is not among the keys.
+    pub fn hash_serves(&self, values: &[Value<'_>]) -> bool {
+        self.hashed.is_some() && values.iter().all(|value| value.as_array().is_none())
+    }
+
+    /// Takes note of how a search was done, and hashes the collection if it is scanned too often.
+    pub fn observe(&mut self, search: &Description, context: &Context<'_>) -> Result<()> {
+        // To a filter, a number in a path is both a position and a name.
+        let has_keys = || self.path.parts().iter().all(|part| array_index(part).is_none());
+        if scans_collection(search) && self.hashed.is_none() && has_keys() {
             self.scans = self.scans.saturating_add(1);
             if self.scans == SCANS_BEFORE_HASHING {
-                self.hashed = self.hash(context)?;
+                self.hashed = Some(self.hash(context)?);
             }
         }
         Ok(())
     }
 
     pub fn release(&mut self) {
-        if self.hashed.take().is_some() {
+        if self.hashed.take_if(|table| matches!(table, Table::Memory { .. })).is_some() {
             self.scans = 0;
         }
     }
 
-    fn key(&self, value: Value<'_>) -> Vec<u8> {
+    fn hash_of(&self, value: Value<'_>) -> u64 {
         let mut key = Vec::new();
         key::encode(value, Direction::Ascending, self.scope.collation(), &mut key);
-        key
+        self.hasher.hash_one(key)
     }
 
-    fn hash(&mut self, context: &Context<'_>) -> Result<Option<Hashed>> {
-        // To a filter, a number in a path is both a position and a name.
-        if self.path.parts().iter().any(|part| array_index(part).is_some()) {
-            return Ok(None);
-        }
-        let (mut documents, mut places_by_key) = (Vec::new(), foldhash::HashMap::<_, Vec<usize>>::default());
-        let (mut memory, mut size) = (context.workspace.reserve(), 0);
-        let mut rows = plan_on(context, [], &self.scope, true)?;
+    fn hash(&mut self, context: &Context<'_>) -> Result<Table> {
+        // Null also matches what is missing, by rules that only the filter knows.
+        let matches_null = Filter::parse(&filter_spec(&self.path, &[Value::Null]), &self.scope)?;
+        let (mut table, mut rows) = (Builder::new(context), plan_on(context, [], &self.scope, true)?);
         while rows.advance(context)? {
             let document = rows.row().document;
             self.work.documents_examined += 1;
             let mut values = Vec::new();
             values_at(Value::Document(document), self.path.parts(), &mut values);
-            size += 2 * document.size() + values.len() * KEY_OVERHEAD;
-            if !memory.covers(size) {
-                return Ok(None);
-            }
-            values
-                .into_iter()
-                .for_each(|value| places_by_key.entry(self.key(value)).or_default().push(documents.len()));
-            documents.push(document.to_owned());
+            values.extend(matches_null.matches(document)?.then_some(Value::Null));
+            table.add(document, values.into_iter().map(|value| self.hash_of(value)), context)?;
         }
-        Ok(Some(Hashed { documents, places_by_key, _memory: memory }))
+        table.finish(context)
     }
 }

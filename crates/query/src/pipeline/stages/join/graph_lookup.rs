@@ -2,15 +2,17 @@
 
 use bumpalo::Bump;
 use skink_value::key::{self, Direction};
-use skink_value::{Doc, DocWriter, FieldPath, Result, Value, ValueBuf, bail, doc, ensure, error};
+use skink_value::{Code, Doc, DocWriter, FieldPath, Result, Value, ValueBuf, bail, ensure, error};
 
 use super::equality::Equality;
-use super::{Partners, collection_for, join, values_at};
+use super::joining::{self, Partners, check_joined_size};
+use super::{collection_for, values_at};
 use crate::expression::{Expression, Fields, OPTIONAL, Reads, parse_path};
 use crate::filter::Filter;
+use crate::pipeline::stages::Stage;
+use crate::pipeline::stages::replay::written;
 use crate::pipeline::stages::unwind::replace;
-use crate::pipeline::stages::{Opaque, Stage};
-use crate::{Context, Description, Plan, Row, Scope};
+use crate::{Context, Description, Row, Scope};
 
 const FIELDS: Fields = Fields::new(
     9,
@@ -27,12 +29,15 @@ const FIELDS: Fields = Fields::new(
     ],
 );
 
+const OUT_OF_MEMORY: Code = Code(40099);
+/// About what a value takes in a set or a frontier beyond its bytes.
+const VALUE_OVERHEAD: usize = 64;
+
 struct GraphLookup {
     from: String,
     start: Expression,
     links: FieldPath,
     search: Equality,
-    output_path: FieldPath,
     depth_path: Option<FieldPath>,
     max_depth: i64,
     restriction: Option<skink_value::DocBuf>,
@@ -62,53 +67,53 @@ pub(in crate::pipeline) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Ve
         let filter = filter.as_doc().ok_or_else(|| error!(40185, "restrictSearchWithMatch must be an object"))?;
         Filter::parse(filter, scope).map(|_| filter.to_owned())
     };
-    stages.push(Stage::Opaque(Box::new(GraphLookup {
+    let search = GraphLookup {
         from,
         start: Expression::parse(start, scope)?,
         links,
         search: Equality::new(target, scope.clone()),
-        output_path,
         depth_path: depth_path?,
         max_depth,
         restriction: restriction.map(check).transpose()?,
         scope: scope.clone(),
-    })));
+    };
+    stages.push(joining::stage(search, output_path, written(spec)));
     Ok(())
-}
-
-impl Opaque for GraphLookup {
-    fn reads(&self, mut wanted: Reads) -> Reads {
-        self.start.add_reads(&mut wanted);
-        wanted
-    }
-
-    fn preserves(&self, name: &[u8]) -> bool {
-        self.output_path.parts()[0] != name
-    }
-
-    fn plan(self: Box<Self>, input: Plan, _allow_disk_use: bool) -> Plan {
-        let output_path = self.output_path.clone();
-        join(input, *self, output_path)
-    }
 }
 
 impl Partners for GraphLookup {
     const STAGE: &'static str = "$graphLookup";
 
-    /// What `found` accepts is limited in size, and that bounds the search's memory too.
+    fn add_reads(&self, reads: &mut Reads) {
+        self.start.add_reads(reads);
+    }
+
+    fn overflow_code(&self) -> Code {
+        OUT_OF_MEMORY
+    }
+
     fn find(&mut self, row: Row<'_>, context: &Context<'_>, found: &mut dyn FnMut(&Doc) -> Result<()>) -> Result<()> {
         let (mut followed, mut visited) = (foldhash::HashSet::default(), foldhash::HashSet::default());
+        let mut size = 0;
+        // Counts the document too, since the limit is on all that one search reaches.
         let mut follow = |value: Value<'_>, path: &[skink_value::BString], frontier: &mut Vec<ValueBuf>| {
             let mut values = Vec::new();
             values_at(value, path, &mut values);
             for value in values {
                 let mut key = Vec::new();
                 key::encode(value, Direction::Ascending, self.scope.collation(), &mut key);
-                frontier.extend(followed.insert(key).then(|| ValueBuf::new(value)));
+                let cost = 2 * key.len() + VALUE_OVERHEAD;
+                if followed.insert(key) {
+                    size += cost;
+                    check_joined_size(size, OUT_OF_MEMORY)?;
+                    frontier.push(ValueBuf::new(value));
+                }
             }
+            size += value.as_doc().map_or(0, Doc::size) + VALUE_OVERHEAD;
+            check_joined_size(size, OUT_OF_MEMORY)
         };
         let (mut frontier, mut with_depth, arena) = (Vec::new(), Vec::new(), Bump::new());
-        self.start.evaluate(row, &arena)?.into_iter().for_each(|start| follow(start, &[], &mut frontier));
+        self.start.evaluate(row, &arena)?.into_iter().try_for_each(|start| follow(start, &[], &mut frontier))?;
 
         for depth in 0..=self.max_depth {
             let wanted = std::mem::take(&mut frontier);
@@ -119,7 +124,7 @@ impl Partners for GraphLookup {
                 if !visited.insert(document.get("_id").map(ValueBuf::new)) {
                     return Ok(());
                 }
-                follow(Value::Document(document), self.links.parts(), &mut frontier);
+                follow(Value::Document(document), self.links.parts(), &mut frontier)?;
                 let Some(path) = &self.depth_path else { return found(document) };
                 with_depth.clear();
                 replace(document, path.parts(), Some(Value::Int64(depth)), &mut DocWriter::new(&mut with_depth));
@@ -137,7 +142,7 @@ impl Partners for GraphLookup {
         self.search.release();
     }
 
-    fn describe(&self) -> Description {
-        Description { details: doc! { "from": self.from, "as": self.output_path.dotted() }, ..self.search.work.clone() }
+    fn work(&self) -> Description {
+        self.search.work.clone()
     }
 }

@@ -1,19 +1,30 @@
 //! The stages that read another collection: `$lookup`, `$graphLookup` and `$unionWith`.
 //!
-//! They read it at the snapshot of the batch being produced, so a batch is consistent across collections.
+//! They read it at the snapshot of the batch being produced, so a batch is consistent across collections. The
+//! exception is a hash that has spilled, which costs too much to build again and serves the later batches too.
 
+mod correlation;
 mod equality;
 pub(super) mod graph_lookup;
+mod joining;
 pub(super) mod lookup;
+mod table;
 pub(super) mod union_with;
 
-use skink_value::{Array, ArrayBuf, BString, Doc, DocWriter, FieldPath, Namespace, Result, Value, array_index, ensure};
+use skink_value::{Array, ArrayBuf, BString, Code, Error, Namespace, Result, Value, array_index, ensure};
 
 use super::documents::NO_COLLECTION;
-use super::unwind::replace;
-use crate::expression::{check_depth_within, check_size};
 use crate::pipeline::Pipeline;
-use crate::{Context, Description, Operator, Plan, Row, Scope};
+use crate::{Context, Description, Plan, Scope};
+
+/// Checks a pipeline within `stage`, which refuses one that writes with `code`.
+fn check_inner(stage: &str, stages: &Array, scope: &Scope, code: i32) -> Result<()> {
+    let mut names = stages.iter().filter_map(|inner| Some(inner.as_doc()?.first()?.keyword()));
+    match names.find(|name| matches!(*name, "$out" | "$merge")) {
+        Some(name) => Err(Error::new(Code(code), format!("{name} cannot be used within {stage}"))),
+        None => Pipeline::parse(stages, scope).map(drop),
+    }
+}
 
 /// Checks the name of the collection that a stage reads. A pipeline that makes its own documents needs none.
 fn collection_for(stage: &str, name: Option<&str>, stages: Option<&Array>) -> Result<String> {
@@ -56,67 +67,6 @@ fn values_at<'a>(value: Value<'a>, path: &[BString], values: &mut Vec<Value<'a>>
     };
     if let Some(next) = next {
         values_at(next, rest, values);
-    }
-}
-
-/// Finds the documents that go with a row.
-trait Partners: Send + 'static {
-    const STAGE: &'static str;
-
-    fn find(&mut self, row: Row<'_>, context: &Context<'_>, found: &mut dyn FnMut(&Doc) -> Result<()>) -> Result<()>;
-
-    /// Forgets what was read from the snapshot.
-    fn release(&mut self);
-
-    /// The stage's details and work so far.
-    fn describe(&self) -> Description;
-}
-
-/// Sets a field of each row to the array of its partners.
-struct Joining<P> {
-    input: Plan,
-    partners: P,
-    output_path: FieldPath,
-    array: Vec<u8>,
-    output: Vec<u8>,
-}
-
-fn join(input: Plan, partners: impl Partners, output_path: FieldPath) -> Plan {
-    Box::new(Joining { input, partners, output_path, array: Vec::new(), output: Vec::new() })
-}
-
-impl<P: Partners> Operator for Joining<P> {
-    fn advance(&mut self, context: &Context<'_>) -> Result<bool> {
-        if !self.input.advance(context)? {
-            return Ok(false);
-        }
-        let row = self.input.row();
-        self.array.clear();
-        let mut array = skink_value::ArrayWriter::new(&mut self.array);
-        let mut add = |partner: &Doc| check_size(row.document.size() + array.push(partner).size());
-        self.partners.find(row, context, &mut add)?;
-        drop(array);
-
-        let (path, array) = (self.output_path.parts(), Value::Array(Doc::from_trusted(&self.array).as_array()));
-        check_depth_within(path.len(), array)?;
-        self.output.clear();
-        replace(row.document, path, Some(array), &mut DocWriter::new(&mut self.output));
-        Ok(true)
-    }
-
-    fn row(&self) -> Row<'_> {
-        Row { document: Doc::from_trusted(&self.output), ..self.input.row() }
-    }
-
-    fn release(&mut self) {
-        self.input.release();
-        self.partners.release();
-    }
-
-    fn describe(&self) -> Description {
-        let input = self.input.describe();
-        let Description { estimated_rows, rows, .. } = input;
-        Description { stage: P::STAGE, estimated_rows, rows, inputs: vec![input], ..self.partners.describe() }
     }
 }
 

@@ -2,9 +2,8 @@
 
 use skink_value::{Array, ArrayBuf, Result, Value, bail, doc};
 
-use super::{collection_for, plan_on};
+use super::{check_inner, collection_for, plan_on};
 use crate::expression::{Fields, OPTIONAL, Reads};
-use crate::pipeline::Pipeline;
 use crate::pipeline::stages::{Opaque, Stage};
 use crate::{Context, Description, Operator, Plan, Row, Scope};
 
@@ -26,7 +25,7 @@ pub(in crate::pipeline) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Ve
     };
     let collection = collection_for("$unionWith", name, inner)?;
     let inner = inner.unwrap_or(Array::EMPTY);
-    Pipeline::parse(inner, scope)?;
+    check_inner("$unionWith", inner, scope, 31441)?;
     stages.push(Stage::Opaque(Box::new(UnionWith { collection, stages: inner.to_owned(), scope: scope.clone() })));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! `$setWindowFields`: sorts its input by partition and then by `sortBy`, and works through one partition at a time.
 //!
-//! The sort can spill. A partition cannot.
+//! The sort can spill. A partition cannot, and fails past its limit.
 
 mod column;
 mod frame;
@@ -8,8 +8,9 @@ mod partition;
 
 use bumpalo::Bump;
 use skink_value::key::{self, Direction};
-use skink_value::{Array, ArrayWriter, BString, Collation, Doc, DocWriter, Result, Value, bail, ensure};
+use skink_value::{Array, ArrayWriter, BString, Collation, Doc, DocBuf, DocWriter, Result, Value, bail, ensure};
 
+use super::replay::written;
 use super::{Opaque, Stage};
 use crate::expression::{Expression, Fields, OPTIONAL, Reads, check_depth, check_size};
 use crate::sort::{SortOrder, Sorted, Sorter};
@@ -20,6 +21,7 @@ use partition::Partition;
 const FIELDS: Fields = Fields::new(9, 40415, &[("partitionBy", OPTIONAL), ("sortBy", OPTIONAL), ("output", 40414)]);
 
 struct WindowFields {
+    spec: DocBuf,
     partition_by: Expression,
     order: Option<SortOrder>,
     columns: Vec<Column>,
@@ -44,6 +46,7 @@ pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> 
         ensure!(!a.overlaps(b), 6307900, "the outputs '{a}' and '{b}' overlap");
     }
     stages.push(Stage::Opaque(Box::new(WindowFields {
+        spec: written(spec),
         partition_by,
         order,
         columns,
@@ -170,7 +173,13 @@ impl Operator for Windowing {
 
     fn describe(&self) -> Description {
         let inputs = vec![self.input.describe()];
-        Description { stage: "$setWindowFields", rows: self.rows, inputs, ..Description::default() }
+        Description {
+            stage: "$setWindowFields",
+            details: self.stage.spec.clone(),
+            rows: self.rows,
+            inputs,
+            ..Description::default()
+        }
     }
 }
 

@@ -8,6 +8,9 @@ use skink_value::{Doc, Result, ensure};
 
 use crate::{Context, Reservation};
 
+/// What MongoDB allows a partition in memory. Applications count on it, so it holds whatever the budget.
+const GUARANTEED_SIZE: usize = 100 << 20;
+
 #[derive(Default)]
 pub(super) struct Partition {
     bytes: Vec<u8>,
@@ -34,8 +37,9 @@ impl Partition {
     pub fn charge(&mut self, bytes: usize, context: &Context<'_>) -> Result<()> {
         self.charged += bytes;
         ensure!(
-            self.memory.get_or_insert_with(|| context.workspace.reserve()).covers(self.charged),
-            ExceededMemoryLimit,
+            self.memory.get_or_insert_with(|| context.workspace.reserve()).covers(self.charged)
+                || self.charged <= GUARANTEED_SIZE,
+            5643011,
             "a partition of $setWindowFields needs over {} bytes, more than is free for sorting and grouping",
             self.charged - bytes
         );
