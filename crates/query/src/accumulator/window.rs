@@ -83,9 +83,14 @@ impl Accumulator {
         Ok((accumulator, span))
     }
 
-    /// Whether it is `$sum`.
-    pub fn is_sum(&self) -> bool {
-        self.name == "$sum"
+    /// The type that MongoDB gives a result over `inputs` in a window that sheds rows, if that is another.
+    pub fn retyped_for_sliding(&self, result: Value<'_>, inputs: &[Option<ValueBuf>]) -> Option<Number> {
+        let numbers = || inputs.iter().flatten().filter(|input| input.get().kind().is_number());
+        match (self.name, result) {
+            ("$sum", Value::Int64(sum)) => Some(Number::narrowest(sum)),
+            ("$stdDevPop", Value::Double(0.0)) if numbers().nth(1).is_none() => Some(Number::Int32(0)),
+            _ => None,
+        }
     }
 }
 

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use bumpalo::Bump;
-use skink_value::{Collation, Field, FieldPath, Number, Result, Value, ValueBuf, bail, ensure};
+use skink_value::{Collation, Field, FieldPath, Result, Value, ValueBuf, bail, ensure};
 
 use super::frame::{Bound, Frame};
 use super::partition::Partition;
@@ -104,11 +104,11 @@ impl Column {
             state.add(self.inputs[row].as_ref().map(ValueBuf::get), &self.collation)?;
         }
         let mut result = state.result()?;
-        self.state = Some((state, window));
-        if let (Value::Int64(sum), true) = (result.get(), self.accumulator.is_sum() && self.frame.sheds_rows()) {
-            // MongoDB gives such a sum the narrowest type that holds it.
-            result.set(Number::narrowest(sum));
+        let inputs = self.inputs.get(window.clone()).filter(|_| self.frame.sheds_rows());
+        if let Some(retyped) = inputs.and_then(|inputs| self.accumulator.retyped_for_sliding(result.get(), inputs)) {
+            result.set(retyped);
         }
+        self.state = Some((state, window));
         Ok(result)
     }
 }
