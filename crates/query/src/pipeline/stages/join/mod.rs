@@ -30,6 +30,7 @@ fn check_inner(stage: &str, stages: &Array, scope: &Scope, code: i32) -> Result<
 fn collection_for(stage: &str, name: Option<&str>, stages: Option<&Array>) -> Result<String> {
     let first = stages.and_then(|stages| stages.get(0)?.as_doc()?.first());
     if first.is_some_and(|first| first.is_named(b"$documents")) {
+        ensure!(name.is_none(), InvalidNamespace, "{stage} takes a collection or $documents, not both");
         return Ok(NO_COLLECTION.to_owned());
     }
     ensure!(name.is_some(), FailedToParse, "{stage} needs a collection, or a pipeline that starts with $documents");
