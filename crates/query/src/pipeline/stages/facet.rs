@@ -2,7 +2,7 @@
 
 use skink_value::{BString, DocBuf, Result, Value, bail, ensure};
 
-use super::replay::{Replay, for_each};
+use super::replay::{Replay, for_each, for_each_row};
 use super::{Opaque, Stage};
 use crate::expression::{Reads, check_depth, check_size, parse_path};
 use crate::pipeline::Pipeline;
@@ -47,8 +47,10 @@ impl Opaque for Facet {
         Replay::plan("$facet", self.1.clone(), Some(input), allow_disk_use, move |input, output, context| {
             let mut copies: Vec<Sorter> =
                 self.0.iter().map(|_| Sorter::new(context.workspace, allow_disk_use)).collect();
-            for_each(input, context, |document| {
-                copies.iter_mut().try_for_each(|copy| copy.push(&[], document.as_bytes()))
+            for_each_row(input, context, |row| {
+                copies
+                    .iter_mut()
+                    .try_for_each(|copy| copy.push_pieces(&[], &[row.document.as_bytes(), &row.metadata.to_bytes()]))
             })?;
             let mut result = DocBuf::new();
             for ((name, pipeline), copy) in self.0.into_iter().zip(copies) {

@@ -175,7 +175,7 @@ impl Stage {
             Stage::Skip(_) | Stage::Limit(_) => {}
             Stage::Transform(transform) => return transform.reads(wanted),
             Stage::Unwind(unwind) => unwind.add_reads(&mut wanted),
-            Stage::Group(group) => return group.reads(),
+            Stage::Group(group) => return group.reads().with_measures_of(&wanted),
             Stage::Documents(_) => return Reads::default(),
             Stage::GeoNear(_) => wanted.add_everything(),
             Stage::Opaque(stage) => return stage.reads(wanted),

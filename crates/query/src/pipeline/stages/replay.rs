@@ -45,9 +45,17 @@ pub(super) fn for_each(
     context: &Context<'_>,
     mut visit: impl FnMut(&Doc) -> Result<()>,
 ) -> Result<()> {
+    for_each_row(input, context, |row| visit(row.document))
+}
+
+pub(super) fn for_each_row(
+    input: Option<&mut Plan>,
+    context: &Context<'_>,
+    mut visit: impl FnMut(Row<'_>) -> Result<()>,
+) -> Result<()> {
     let Some(input) = input else { return Ok(()) };
     while input.advance(context)? {
-        visit(input.row().document)?;
+        visit(input.row())?;
     }
     Ok(())
 }
@@ -66,7 +74,7 @@ impl Operator for Replay {
     }
 
     fn row(&self) -> Row<'_> {
-        self.output.as_ref().map_or(Doc::EMPTY, |output| Doc::from_trusted(output.payload())).into()
+        Row::from_stored(self.output.as_ref().map_or(Doc::EMPTY.as_bytes(), Sorted::payload))
     }
 
     fn release(&mut self) {

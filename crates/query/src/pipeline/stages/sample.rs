@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 
 use skink_value::{Result, Value, bail, doc, ensure};
 
-use super::replay::{Replay, for_each};
+use super::replay::{Replay, for_each_row};
 use super::{Opaque, Stage};
 use crate::expression::{Fields, Reads};
 use crate::plan::operators;
@@ -34,13 +34,13 @@ impl Opaque for Sample {
         let spec = doc! { "size": i64::try_from(size).unwrap_or(i64::MAX) };
         let shuffled = Replay::plan("$sample", spec, Some(input), allow_disk_use, move |input, output, context| {
             let mut smallest = BinaryHeap::new();
-            for_each(input, context, |document| {
+            for_each_row(input, context, |row| {
                 let key = fastrand::u64(..);
                 smallest.extend((size <= LARGEST_TRACKED).then_some(key));
                 if smallest.len() as u64 > size && smallest.pop() == Some(key) {
                     return Ok(());
                 }
-                output.push(&key.to_be_bytes(), document.as_bytes())
+                output.push_pieces(&key.to_be_bytes(), &[row.document.as_bytes(), &row.metadata.to_bytes()])
             })
         });
         operators::limit(shuffled, size)

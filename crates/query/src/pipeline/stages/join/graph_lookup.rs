@@ -12,6 +12,7 @@ use crate::filter::Filter;
 use crate::pipeline::stages::Stage;
 use crate::pipeline::stages::replay::written;
 use crate::pipeline::stages::unwind::replace;
+use crate::text::TextQuery;
 use crate::{Context, Description, Row, Scope};
 
 const FIELDS: Fields = Fields::new(
@@ -65,7 +66,9 @@ pub(in crate::pipeline) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Ve
     };
     let check = |filter: Value<'_>| {
         let filter = filter.as_doc().ok_or_else(|| error!(40185, "restrictSearchWithMatch must be an object"))?;
-        Filter::parse(filter, scope).map(|_| filter.to_owned())
+        let has_text = TextQuery::of(&Filter::parse(filter, scope)?)?.is_some();
+        ensure!(!has_text, BadValue, "restrictSearchWithMatch cannot use $text");
+        Ok(filter.to_owned())
     };
     let search = GraphLookup {
         from,

@@ -112,7 +112,7 @@ impl Windowing {
             key::encode(partition, Direction::Ascending, &self.stage.collation, &mut key);
             let length = key.len().to_le_bytes();
             self.stage.order.iter().try_for_each(|order| order.key(row, &mut key))?;
-            sorter.push_pieces(&key, &[&length, row.document.as_bytes()])?;
+            sorter.push_pieces(&key, &[&length, row.document.as_bytes(), &row.metadata.to_bytes()])?;
         }
         let mut sorted = sorter.finish(context.interrupt)?;
         self.pending = sorted.advance()?.then_some(sorted);
@@ -164,7 +164,8 @@ impl Operator for Windowing {
     }
 
     fn row(&self) -> Row<'_> {
-        Doc::from_trusted(&self.output).into()
+        let metadata = self.partition.metadata(self.position.saturating_sub(1));
+        Row { document: Doc::from_trusted(&self.output), metadata }
     }
 
     fn release(&mut self) {

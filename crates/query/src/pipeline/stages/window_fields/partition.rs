@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use skink_value::{Doc, Result, ensure};
 
-use crate::{Context, Reservation};
+use crate::{Context, Metadata, Reservation, Row};
 
 /// What MongoDB allows a partition in memory. Applications count on it, so it holds whatever the budget.
 const GUARANTEED_SIZE: usize = 100 << 20;
@@ -54,6 +54,10 @@ impl Partition {
         self.at(&self.spans[position])
     }
 
+    pub fn metadata(&self, position: usize) -> Metadata {
+        self.spans.get(position).map(|span| Row::from_stored(&self.bytes[span.clone()]).metadata).unwrap_or_default()
+    }
+
     pub fn documents(&self) -> impl Iterator<Item = &Doc> {
         self.spans.iter().map(|span| self.at(span))
     }
@@ -64,6 +68,6 @@ impl Partition {
     }
 
     fn at(&self, span: &Range<usize>) -> &Doc {
-        Doc::from_trusted(&self.bytes[span.clone()])
+        Row::from_stored(&self.bytes[span.clone()]).document
     }
 }
