@@ -24,7 +24,7 @@ impl Db {
         let change = Change {
             spec: ValueBuf::new(update.change),
             array_filters: update.array_filters.map(Array::to_owned),
-            filter: if upsert { Filter::parse_without_expr } else { Filter::parse }(filter, &scope)?,
+            filter: if upsert { Filter::parse_for_upsert } else { Filter::parse }(filter, &scope)?,
             scope,
             upsert,
         };

@@ -88,7 +88,7 @@ impl<'a> Matcher<'a> {
             return Ok(selection);
         }
         let Criteria { filter, sort, hint, upsert } = self.criteria;
-        let filter = if upsert { Filter::parse_without_expr } else { Filter::parse }(filter, self.scope)?;
+        let filter = if upsert { Filter::parse_for_upsert } else { Filter::parse }(filter, self.scope)?;
         let selection = Selection { hint, ..Selection::new(filter) }.sorted_by(sort, self.scope)?;
         Ok(self.selection.get_or_init(|| selection))
     }

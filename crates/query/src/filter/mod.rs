@@ -86,6 +86,11 @@ impl Filter {
         Self::parse_in(Place::Restricted, spec, scope)
     }
 
+    /// An upsert takes all that a query does but `$expr`.
+    pub fn parse_for_upsert(spec: &Doc, scope: &Scope) -> Result<Self> {
+        Self::parse_in(Place::Upsert, spec, scope)
+    }
+
     /// For a collection's validator, which may not leave a document's fate to chance.
     pub fn parse_validator(spec: &Doc, scope: &Scope) -> Result<Self> {
         Self::parse_in(Place::Validator, spec, scope)
@@ -93,7 +98,7 @@ impl Filter {
 
     fn parse_in(place: Place, spec: &Doc, scope: &Scope) -> Result<Self> {
         let clauses = Parser { scope, place }.clauses(spec)?;
-        near::refuse_if(place == Place::Validator && clauses.iter().any(near::is_in))?;
+        near::refuse_if(!matches!(place, Place::Query | Place::Upsert) && clauses.iter().any(near::is_in))?;
         Ok(Self::from_clauses(near::find(&clauses)?, clauses, scope.collation()))
     }
 
@@ -123,7 +128,6 @@ impl Filter {
     /// Whether a document would match if it had `value` under each of [`Self::top_level_fields`].
     /// This is how an array filter tests an element.
     pub fn matches_as_field(&self, value: Value<'_>) -> Result<bool> {
-        near::refuse_if(self.compiled.near.is_some())?;
         self.holds_for(Subject::Field(value))
     }
 

@@ -21,6 +21,7 @@ const DB_REF_FIELDS: [&str; 3] = ["$ref", "$id", "$db"];
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
     Query,
+    Upsert,
     Element,
     Restricted,
     Validator,
@@ -106,11 +107,11 @@ impl Parser<'_> {
 
     fn check_whole_document(self, name: &str) -> Result<()> {
         match (self.place, name) {
-            (Place::Query, _) | (Place::Element, "$jsonSchema") => Ok(()),
+            (Place::Query, _) | (Place::Element, "$jsonSchema") | (Place::Upsert, "$text" | "$where") => Ok(()),
             (Place::Element, _) => bail!(BadValue, "{name} applies to a whole document, so $elemMatch cannot hold it"),
             (Place::Restricted | Place::Validator, "$where" | "$text") => bail!(BadValue, "{name} is not allowed here"),
             (Place::Validator, _) => Ok(()),
-            (Place::Restricted, _) => bail!(QueryFeatureNotAllowed, "{name} is not allowed here"),
+            (Place::Restricted | Place::Upsert, _) => bail!(QueryFeatureNotAllowed, "{name} is not allowed here"),
         }
     }
 

@@ -32,7 +32,7 @@ impl Cell {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Grid {
     axes: usize,
     low: f64,

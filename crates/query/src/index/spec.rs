@@ -8,6 +8,7 @@ use skink_value::{
 use super::values::map_leaves;
 use super::{IndexKey, IndexKeys, IndexKind, KeyField, WildcardIndex, hashed, options};
 use crate::filter::{Filter, Node, Test};
+use crate::geo::GeoIndex;
 use crate::{Scope, text};
 use std::sync::Arc;
 
@@ -258,7 +259,8 @@ impl IndexSpec {
                 let storage = |spec: &'_ Self| spec.listed.field("storageEngine").map(|field| field.payload().to_vec());
                 let is_alike = self.hidden == existing.hidden
                     && self.expire_after_seconds() == existing.expire_after_seconds()
-                    && storage(self) == storage(existing);
+                    && storage(self) == storage(existing)
+                    && GeoIndex::of(self).map(|geo| &geo.grid) == GeoIndex::of(existing).map(|geo| &geo.grid);
                 ensure!(is_alike, IndexOptionsConflict, "the index exists with other options: {}", existing.listed);
                 Ok(true)
             }
@@ -332,7 +334,7 @@ fn parse_partial_filter(spec: &Doc, collation: &Collation) -> Result<Filter> {
                 levels_left > 1 && !node.is_never() && nodes.iter().all(|node| is_allowed(node, levels_left - 1))
             }
             Node::Path(predicate) => {
-                matches!(predicate.test, Test::Compare(..) | Test::In(_) | Test::Exists | Test::Type(_))
+                matches!(predicate.test, Test::Compare(..) | Test::In(_) | Test::Exists | Test::Type(_) | Test::Geo(_))
             }
             _ => false,
         }
@@ -342,8 +344,8 @@ fn parse_partial_filter(spec: &Doc, collation: &Collation) -> Result<Filter> {
     ensure!(
         filter.clauses().all(|(_, clause)| is_allowed(clause, levels)),
         CannotCreateIndex,
-        "a partial index takes comparisons, $in, $type and $exists: true, under $and and $or at most \
-         {MAX_PARTIAL_FILTER_DEPTH} levels deep, not {spec}"
+        "a partial index takes comparisons, $in, $type, $exists: true, $geoWithin and $geoIntersects, under $and and \
+         $or at most {MAX_PARTIAL_FILTER_DEPTH} levels deep, not {spec}"
     );
     Ok(filter)
 }

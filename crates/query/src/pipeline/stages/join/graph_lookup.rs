@@ -66,6 +66,7 @@ pub(in crate::pipeline) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Ve
     };
     let check = |filter: Value<'_>| {
         let filter = filter.as_doc().ok_or_else(|| error!(40185, "restrictSearchWithMatch must be an object"))?;
+        crate::filter::refuse_near(filter)?;
         let has_text = TextQuery::of(&Filter::parse(filter, scope)?)?.is_some();
         ensure!(!has_text, BadValue, "restrictSearchWithMatch cannot use $text");
         Ok(filter.to_owned())
