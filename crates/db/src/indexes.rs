@@ -131,7 +131,9 @@ fn storage_choices(spec: &IndexSpec) -> Result<StorageChoices> {
 fn parse(spec: &Doc, default: &Collation, ignore_unknown_options: bool) -> Result<Arc<IndexSpec>> {
     let mut parsed = IndexSpec::parse(spec, ignore_unknown_options)?;
     let is_version_1 = parsed.as_doc().get("v").is_some_and(|version| matches!(version, Value::Int32(1)));
-    if let Some(collation) = default.as_doc().filter(|_| !spec.contains("collation") && !is_version_1) {
+    let has_own_order = parsed.key_pattern().iter().any(|field| matches!(field.value().as_str(), Some("text" | "2d")));
+    if let Some(collation) = default.as_doc().filter(|_| !spec.contains("collation") && !is_version_1 && !has_own_order)
+    {
         parsed = parsed.with_option("collation", Value::Document(collation))?;
     }
     let agrees = !parsed.has_key_pattern(&doc! { "_id": 1 }) || parsed.collation() == default;

@@ -1,6 +1,8 @@
 //! The operators that stand beside a path, and the checks on their operands.
 
-use skink_value::{Array, Doc, Error, Field, FieldPath, Kind, Number, Result, Value, ValueBuf, bail, ensure, error};
+use skink_value::{
+    Array, Doc, Error, Field, FieldPath, Kind, Number, Result, Value, ValueBuf, bail, did_you_mean, ensure, error,
+};
 
 use super::bits::BitTest;
 use super::element::ElementTest;
@@ -67,7 +69,8 @@ pub(super) fn exists(name: &str) -> bool {
 
 pub(super) fn parse(parser: Parser<'_>, path: &FieldPath, operator: Field<'_>, siblings: &Doc) -> Result<Node> {
     let name = operator.keyword();
-    let parse = find(name).ok_or_else(|| error!(BadValue, "unknown operator: {name}"))?;
+    let parse =
+        find(name).ok_or_else(|| error!(BadValue, "unknown operator: {name}{}", did_you_mean(name, names())))?;
     parse(Call { parser, path, name, operand: operator.value(), siblings })
 }
 

@@ -1,6 +1,6 @@
 //! Reads the structure of a filter: its fields and the operators that have no path.
 
-use skink_value::{BStr, Doc, Error, FieldPath, Number, Result, Value, ValueBuf, bail, ensure};
+use skink_value::{BStr, Doc, Error, FieldPath, Number, Result, Value, ValueBuf, bail, did_you_mean, ensure};
 
 use super::schema::Schema;
 use super::{Node, Predicate, Test, operators};
@@ -101,7 +101,7 @@ impl Parser<'_> {
             "$text" => Node::Text(Box::new(TextQuery::parse(operand)?)),
             "$where" => return Err(Error::unsupported(format_args!("the {name} operator"))),
             _ if operators::exists(name) => bail!(BadValue, "{name} needs a field: write {{field: {{{name}: ...}}}}"),
-            _ => bail!(BadValue, "unknown top level operator: {name}"),
+            _ => bail!(BadValue, "unknown top level operator: {name}{}", did_you_mean(name, PATHLESS)),
         })
     }
 

@@ -55,7 +55,8 @@ impl Selection<'_> {
         }
         let hint = hint::resolve(self.hint, context.source)?;
         if let Some(candidate) = geo::required(self, hint.as_ref(), context)? {
-            return self.check_measures(Some(Measure::GeoDistance)).map(|()| candidate);
+            ensure!(!limits.are_set(), NoQueryExecutionPlans, "min and max cannot go with a geospatial index");
+            return self.check_measures(self.filter.near().map(|_| Measure::GeoDistance)).map(|()| candidate);
         }
         self.check_measures(None)?;
         if let Some(Hint::Index(index)) = hint {

@@ -23,7 +23,9 @@ fn assert_listed<'a>(heading: &str, names: impl Iterator<Item = &'a str>) {
 fn the_page_lists_every_command_stage_and_operator() {
     let reply = Server::start(&[]).database().run_command(doc! { "listCommands": 1 }).run().unwrap();
     assert_listed("Commands", reply.get_document("commands").unwrap().keys().map(String::as_str));
-    assert_listed("Stages", stage_names().chain(["$out", "$merge"]));
+    assert_listed("Stages", stage_names().chain(["$out", "$merge"]).chain(skink_server::report_names()));
+    assert_listed("Filter operators", skink_query::filter::operator_names());
+    assert_listed("Update operators", skink_query::update::operator_names());
     assert_listed("Accumulators", accumulator_names());
     assert_listed("Expression operators", operator_names());
 }

@@ -95,7 +95,13 @@ fn written(stages: &Array) -> Result<Vec<Field<'_>>> {
             bail!(40323, "a stage must have exactly one field")
         };
         let known = stage_names().any(|name| only.name() == name) || is_unsupported(only.keyword());
-        ensure!(known, 40324, "there is no pipeline stage '{}'", only.name());
+        ensure!(
+            known,
+            40324,
+            "there is no pipeline stage '{}'{}",
+            only.name(),
+            skink_value::did_you_mean(only.name(), stage_names())
+        );
         Ok(only)
     };
     stages.iter().map(read).collect()
