@@ -14,7 +14,9 @@ pub(super) fn parse_extractor(parser: &mut Parser<'_>, name: &str, spec: Value<'
         Value::Document(options) if options.first().is_none_or(|first| !first.name().starts_with(b"$")) => {
             parser.named(name, spec, &Fields::new(16006, 40535, &[("date", 40539), ("timezone", OPTIONAL)]))
         }
-        _ => parser.positional(name, spec, 1, 1, 40536),
+        // Counted before they are parsed, unlike the arguments of other operators.
+        Value::Array(dates) if dates.len() != 1 => bail!(40536, "{name} takes exactly one argument"),
+        _ => parser.list(spec),
     }
 }
 

@@ -46,8 +46,8 @@ struct GraphLookup {
 }
 
 pub(in crate::pipeline) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
-    let [from, start, links, target, output, depth, max_depth, restriction] = FIELDS.read("$graphLookup", spec)?;
-    let from = collection_for("$graphLookup", from.and_then(Value::as_str), None)?;
+    let from = collection_for("$graphLookup", spec.as_doc().and_then(|spec| spec.get("from")?.as_str()), None)?;
+    let [_, start, links, target, output, depth, max_depth, restriction] = FIELDS.read("$graphLookup", spec)?;
     let [links, target, output, depth_path] = [links, target, output, depth].map(|field| {
         let path =
             |value: Value<'_>| parse_path(value.as_string().ok_or_else(|| error!(40103, "{value} is not a path"))?);
