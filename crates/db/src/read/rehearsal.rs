@@ -110,8 +110,7 @@ impl Operator for Rehearsal {
             tally.matched += 1;
             if let Some((update, filter)) = &update {
                 let old = self.input.row().document;
-                update.apply(old, Some(filter), &mut new)?;
-                tally.modified += u64::from(new != old.as_bytes());
+                tally.modified += u64::from(update.apply(old, Some(filter), &mut new)?);
             }
         }
         tally.upserted = u64::from(tally.matched == 0 && self.change.as_ref().is_some_and(|change| change.upsert));

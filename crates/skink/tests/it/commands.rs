@@ -20,7 +20,7 @@ const REFUSALS: &str = "
     14 {find: 'c', filter: null}
     2 {find: 'c', skip: -1}
     9 {find: 'c', hint: 1}
-    238 {find: 'c', tailable: true}
+    2 {find: 'c', tailable: true, singleBatch: true}
     40414 {insert: 'c'}
     16 {insert: 'c', documents: []}
     14 {insert: 'c', documents: [{}, 1]}

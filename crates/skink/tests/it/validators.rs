@@ -95,7 +95,7 @@ fn bad_options_change_nothing() {
         (doc! { "validator": { "$expr": { "$lt": [{ "$rand": {} }, 1] } } }, 3040500),
         (doc! { "validator": too_deep }, 15),
         (doc! { "validationLevel": "lax" }, 2),
-        (doc! { "validator": {}, "expireAfterSeconds": 1 }, 238),
+        (doc! { "validator": {}, "timeseries": {} }, 238),
         (doc! { "bogus": 1 }, 40415),
     ] {
         for mut command in [doc! { "collMod": "items" }, doc! { "create": "others" }] {
