@@ -56,6 +56,8 @@ impl Db {
     /// `options` holds the `create` command's own fields. Creating a collection again with the same ones succeeds.
     pub fn create_collection(&self, namespace: &Namespace, options: &Doc) -> Result<()> {
         let options = CollectionOptions::parse(options)?;
+        let is_plain = options.listed.is_empty() || namespace.collection() != SYSTEM_VIEWS;
+        ensure!(is_plain, InvalidOptions, "{SYSTEM_VIEWS} takes no options");
         if let Some((view_on, pipeline)) = options.view {
             let (namespace, collation) = (namespace.clone(), options.collation);
             return self.create_view(&ViewDefinition { namespace, view_on, pipeline, collation });

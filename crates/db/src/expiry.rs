@@ -4,6 +4,7 @@ use skink_query::Scope;
 use skink_query::index::IndexSpec;
 use skink_value::{ArrayBuf, Namespace, Result, Value, doc};
 
+use crate::catalog::Collection;
 use crate::maintenance::Pace;
 use crate::{Db, Delete, Operation};
 
@@ -34,12 +35,9 @@ fn expire(db: &Db, namespace: &Namespace, spec: &IndexSpec, now: i64, pace: &Pac
     let operation = Operation { collation, ..Operation::new(namespace, &pace.interrupt) };
     let hint = (!spec.is_hidden()).then(|| Value::string(spec.name()));
     // The index may be changed or dropped at any time, and then what it said no longer holds.
-    let still_holds = || -> Result<bool> {
-        let collection = db.catalog.get(&db.store.snapshot(), namespace)?;
-        Ok(collection.is_some_and(|now| now.indexes.iter().any(|index| index.spec.as_doc() == spec.as_doc())))
-    };
+    let still_holds = |now: &Collection| now.indexes.iter().any(|index| index.spec.as_doc() == spec.as_doc());
     let delete = Delete { filter: &filter, hint, multi: true, ..Delete::default() };
-    while still_holds()? && db.delete_at_most(operation, delete, Some(DOCUMENTS_BETWEEN_RESTS))? > 0 {
+    while db.delete_some(operation, delete, DOCUMENTS_BETWEEN_RESTS, still_holds)? > 0 {
         pace.rest()?;
     }
     Ok(())

@@ -169,11 +169,14 @@ impl<'a> Build<'a> {
             let current = self.db.catalog.get(transaction.snapshot(), namespace)?;
             let current = current.filter(|current| current.records == self.collection.records);
             let current = current.ok_or_else(|| error!(IndexBuildAborted, "{namespace} was dropped or renamed"))?;
-            let place = self.replaced.map(|id| current.indexes.iter().position(|index| index.id == id));
+            let is_as_it_was =
+                |index: &Index| self.collection.indexes.iter().any(|then| then.spec.as_doc() == index.spec.as_doc());
+            let place =
+                self.replaced.map(|id| current.indexes.iter().position(|index| index.id == id && is_as_it_was(index)));
             let places = match place {
                 None => current.indexes.len()..current.indexes.len(),
                 Some(Some(place)) => place..place + 1,
-                Some(None) => bail!(IndexBuildAborted, "the index was dropped"),
+                Some(None) => bail!(IndexBuildAborted, "the index was changed or dropped"),
             };
             current.change(&mut transaction, |entry| _ = entry.indexes.splice(places, self.indexes.clone()))?;
             self.replaced.inspect(|&id| transaction.drop_table(TableId(id)));

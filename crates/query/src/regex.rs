@@ -83,6 +83,7 @@ impl Scratch {
         unsafe {
             let context = Owned::new(pcre2_match_context_create_8(null_mut()), pcre2_match_context_free_8)?;
             pcre2_set_callout_8(context.get(), may_go_on, null_mut());
+            pcre2_set_heap_limit_8(context.get(), (MAX_MATCH_STACK / 1024) as u32);
             Ok(Self {
                 context,
                 data: Owned::new(pcre2_match_data_create_8(groups, null_mut()), pcre2_match_data_free_8)?,
@@ -95,7 +96,8 @@ impl Scratch {
 impl Regex {
     /// A bad option is error 51108. A bad pattern gets the code `invalid`, which differs between operators.
     pub fn new(pattern: &[u8], options: &[u8], invalid: Code) -> Result<Self> {
-        let mut flags = PCRE2_UTF;
+        // `\C` could stop a match inside a character, after which PCRE2 promises nothing.
+        let mut flags = PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C;
         for option in options {
             flags |= match option {
                 b'i' => PCRE2_CASELESS,

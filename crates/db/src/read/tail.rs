@@ -1,6 +1,6 @@
 //! Tailable cursors, which stay open at the end of a capped collection and go on with what is inserted later.
 
-use skink_query::filter::Filter;
+use skink_query::filter::{Filter, refuse_near};
 use skink_query::plan::Find;
 use skink_query::projection::Projection;
 use skink_query::{Context, Description, Metadata, Operator, Plan, RecordCursor, RecordId, Row, Scope};
@@ -17,6 +17,7 @@ pub fn plan(find: &Find<'_>, scope: &Scope) -> Result<Plan> {
     ensure!(in_order, BadValue, "a tailable cursor goes in order of insertion, and takes no other sort or hint");
     let is_plain = find.min.is_empty() && find.max.is_empty() && !find.return_key && !find.show_record_id;
     ensure!(is_plain, BadValue, "a tailable cursor takes no min, max, returnKey or showRecordId");
+    refuse_near(find.filter)?;
     let filter = Filter::parse(find.filter, scope)?;
     let projection = (!find.projection.is_empty()).then(|| Projection::parse_for_find(find.projection, &filter, scope));
     let tail = Box::new(Tail { filter, skip: find.skip, cursor: None, last: None, examined: 0, rows: 0 });

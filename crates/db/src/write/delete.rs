@@ -1,10 +1,11 @@
 //! Removes one document or many.
 
-use skink_value::{Doc, DocBuf, Result, Value};
+use skink_value::{Collation, Doc, DocBuf, Result, Value};
 
 use super::matches::{Criteria, Matcher, Order};
 use super::update::{Image, Returning};
 use super::writer::Writer;
+use crate::catalog::Collection;
 use crate::{Db, Operation};
 
 /// One statement of a `delete` command, or the removing form of `findAndModify`.
@@ -26,24 +27,30 @@ impl<'a> Delete<'a> {
 impl Db {
     /// Returns how many documents were removed.
     pub fn delete(&self, operation: Operation<'_>, delete: Delete<'_>) -> Result<u64> {
-        self.delete_at_most(operation, delete, None)
-    }
-
-    /// `most` bounds a delete that has `multi`.
-    pub(crate) fn delete_at_most(
-        &self,
-        operation: Operation<'_>,
-        delete: Delete<'_>,
-        most: Option<u64>,
-    ) -> Result<u64> {
         let collation = self.collation_for_writing(operation.namespace)?;
         let scope = operation.scope(&collation)?;
         let mut matcher = Matcher::new(delete.criteria(), &scope, &collation)?;
         if delete.multi && !matcher.is_by_id() {
             let remove = |writer: &mut Writer<'_>, id, old: &Doc| writer.replace(id, old, None).map(|()| true);
-            return Ok(self.write_matches(operation, &matcher, Order::AsStored, most, remove)?.changed);
+            return Ok(self.write_matches(operation, &matcher, Order::AsStored, None, remove)?.changed);
         }
         Ok(self.delete_first(operation, &mut matcher, |_| Ok(Some(())))?.is_some().into())
+    }
+
+    /// Removes up to `most` matches, each only if the collection, as its commit finds it, still `calls_for_it`.
+    pub(crate) fn delete_some(
+        &self,
+        operation: Operation<'_>,
+        delete: Delete<'_>,
+        most: u64,
+        calls_for_it: impl Fn(&Collection) -> bool,
+    ) -> Result<u64> {
+        let scope = operation.scope(Collation::simple())?;
+        let matcher = Matcher::new(delete.criteria(), &scope, Collation::simple())?;
+        let remove = |writer: &mut Writer<'_>, id, old: &Doc| {
+            if calls_for_it(&writer.collection) { writer.replace(id, old, None).map(|()| true) } else { Ok(false) }
+        };
+        Ok(self.write_matches(operation, &matcher, Order::AsStored, Some(most), remove)?.changed)
     }
 
     pub fn find_and_delete(

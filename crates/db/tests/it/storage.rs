@@ -76,3 +76,12 @@ fn a_folder_of_mongodbs_is_refused_untouched_with_the_way_to_migrate() {
     assert!(error.message().contains("mongodump") && error.message().contains("mongorestore"));
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn a_wildcard_index_reads_only_the_first_of_fields_that_share_a_name() {
+    let db = crate::support::open(&skink_store::fs::SimulatedDisk::new(0), false).unwrap();
+    let twins = Collection::new(&db, "twins");
+    twins.create_index("{key: {'$**': 1}, name: 'all'}").unwrap();
+    twins.insert(&[parse("{_id: 1, a: 1, a: 2}")]).unwrap();
+    assert_eq!(["{a: 2}", "{a: {$gte: 0}}"].map(|filter| twins.find(&parse(filter)).unwrap().len()), [0, 1]);
+}

@@ -24,7 +24,7 @@ use skink_value::{BStr, Collation, Doc, DocBuf, FieldPath, Result, Value};
 pub use element::ElementFilter;
 pub(crate) use element::ElementTest;
 pub use mismatch::Mismatch;
-pub(crate) use near::refuse_near;
+pub use near::refuse_near;
 use node::Subject;
 pub(crate) use node::{Node, Predicate};
 use parse::{Parser, Place};

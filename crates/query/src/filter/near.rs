@@ -38,7 +38,7 @@ pub(super) fn refuse_if(is_present: bool) -> Result<()> {
 }
 
 /// Refuses a `$match` whose filter has a `$near` where a `find` could.
-pub(crate) fn refuse_near(spec: &Doc) -> Result<()> {
+pub fn refuse_near(spec: &Doc) -> Result<()> {
     spec.iter().try_for_each(|field| match (field.keyword(), field.value()) {
         ("$and" | "$or" | "$nor", Value::Array(branches)) => {
             branches.iter().filter_map(Value::as_doc).try_for_each(refuse_near)

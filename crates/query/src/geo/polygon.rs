@@ -9,6 +9,7 @@ use skink_value::{Result, ensure};
 use super::TOUCH;
 use super::chain::{Arc, Chain};
 use super::vector::{Extent, Vector};
+use crate::Interrupt;
 
 /// A point's side of a ring is found by counting crossings on the way here. It is an arbitrary spot in the South
 /// Pacific, with no round number in its longitude or latitude for a ring to run through.
@@ -150,6 +151,7 @@ impl Polygon {
 
     /// The hole keeps its larger side.
     pub fn cut_out(&mut self, hole: Ring) -> Result<()> {
+        Interrupt::with_attached(Interrupt::check)?;
         let strays = |ring: &Ring, from| any_stretch(&ring.chain, from, |lie| lie != Lie::Inside);
         let mut neighbours = self.rings[1..].iter().filter(|other| other.smaller.overlaps(&hole.smaller));
         let fits = !strays(&hole, &self.rings) && !neighbours.any(|other| strays(other, std::slice::from_ref(&hole)));

@@ -14,6 +14,9 @@ use crate::filter::{ClauseSet, Comparison, Filter, Node, Predicate, Test};
 use crate::index::{Index, IndexKind};
 use crate::text::{Search, TextIndex, TextQuery};
 
+/// The scan for each term has its own copies of the leading fields' values.
+const MOST_PREFIX_BYTES: usize = 16 << 20;
+
 pub(super) fn plan<'s>(selection: &Selection<'_>, query: &TextQuery, context: &Context<'s>) -> Result<Candidate<'s>> {
     let (filter, source) = (&selection.filter, context.source);
     let Some((index, text)) = source.indexes().iter().find_map(|index| match index.spec.kind() {
@@ -78,7 +81,7 @@ impl Scans<'_> {
             "the text index {} is partial, and the filter may match more",
             spec.name()
         );
-        let mut constraints = Constraints::none(self.index);
+        let (mut constraints, mut prefix_size) = (Constraints::none(self.index), 0);
         for (position, field) in spec.fields()[..self.text.term_field].iter().enumerate() {
             let pinned = clauses.iter().find_map(|clause| match clause {
                 Node::Path(Predicate { path, test: Test::Compare(Comparison::Eq, value) }) if *path == field.path => {
@@ -89,8 +92,15 @@ impl Scans<'_> {
             let missing = || {
                 error!(NoQueryExecutionPlans, "the text index {} needs an equality on '{}'", spec.name(), field.path)
             };
-            constraints.pin(position, pinned.ok_or_else(missing)?);
+            let pinned = pinned.ok_or_else(missing)?;
+            prefix_size += skink_value::ValueBuf::new(pinned).payload().len();
+            constraints.pin(position, pinned);
         }
+        ensure!(
+            prefix_size.saturating_mul(self.search.index_terms.len()) <= MOST_PREFIX_BYTES,
+            ExceededMemoryLimit,
+            "the search's terms, times the size of the values before them in the index, exceed {MOST_PREFIX_BYTES} bytes"
+        );
         for term in &self.search.index_terms {
             constraints.pin(self.text.term_field, Value::string(term));
             let access = IndexAccess::new(self.index, Bounds::new(spec, constraints.fields.clone()));

@@ -123,11 +123,12 @@ impl TextIndex {
 
     /// In one string each repeat of a term is worth half the last, and a term is worth more the more of the string it is.
     pub(super) fn scores(&self, document: &Doc) -> Result<HashMap<String, f64>> {
-        let (mut scores, mut counts) = (HashMap::default(), HashMap::<String, i32>::default());
+        let mut scores = HashMap::default();
         self.any_string(document, &mut |text, analyzer, weight| {
+            let mut counts = HashMap::<String, i32>::default();
             analyzer.terms(text).for_each(|term| *counts.entry(term).or_default() += 1);
             let total = f64::from(counts.values().sum::<i32>());
-            for (term, count) in counts.drain() {
+            for (term, count) in counts {
                 let frequency = 2.0 - 0.5_f64.powi(count - 1);
                 let share = 0.5 * f64::from(count) / total + 0.5;
                 let exactness = if text.eq_ignore_ascii_case(&term) { 1.1 } else { 1.0 };

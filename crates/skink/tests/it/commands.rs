@@ -21,6 +21,8 @@ const REFUSALS: &str = "
     2 {find: 'c', skip: -1}
     9 {find: 'c', hint: 1}
     2 {find: 'c', tailable: true, singleBatch: true}
+    5626500 {find: 'c', tailable: true, filter: {at: {$near: [0, 0]}}}
+    72 {create: 'system.views', capped: true, size: 4096}
     40414 {insert: 'c'}
     16 {insert: 'c', documents: []}
     14 {insert: 'c', documents: [{}, 1]}

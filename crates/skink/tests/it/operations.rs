@@ -5,7 +5,7 @@ use std::thread;
 use mongodb::bson::doc;
 use mongodb::options::CursorType;
 
-use crate::harness::{Server, eventually};
+use crate::harness::{Server, code, eventually};
 use crate::raw::{Socket, at, body, message};
 
 /// Would run for hours.
@@ -28,6 +28,15 @@ fn a_time_limit_stops_one_runaway_match_or_expression() {
         assert_eq!(at(&socket.run(&command), "code"), "50", "{command}");
     }
     assert_eq!(at(&socket.run("{count: 'c', query: {text: {$regex: 'a!a'}}}"), "n"), "1");
+}
+
+#[test]
+fn a_pattern_cannot_take_all_memory_or_split_a_character() {
+    let server = Server::start(&[]);
+    server.collection("c").insert_one(doc! { "text": "a".repeat(1 << 20) }).run().unwrap();
+    let count = |pattern: String| server.collection("c").count_documents(doc! { "text": { "$regex": pattern } }).run();
+    assert_eq!(code(&count(format!("(*NO_JIT)^(?:a|b)*${}", "()".repeat(3000))).unwrap_err()), 51156);
+    assert_eq!(code(&count(r"\C".into()).unwrap_err()), 51091);
 }
 
 #[test]

@@ -155,7 +155,9 @@ impl Walk<'_> {
     /// `path` is empty or ends with a dot. Returns whether any field has a name that a path can hold.
     fn fields(&mut self, document: &Doc, outer: Coverage) -> Result<bool> {
         let (length, mut has_fields) = (self.path.len(), false);
-        for field in document.iter().filter(|field| !field.name().contains(&b'.')) {
+        // Of fields that share a name, a filter reads only the first.
+        let mut names = foldhash::HashSet::default();
+        for field in document.iter().filter(|field| !field.name().contains(&b'.') && names.insert(field.name())) {
             has_fields = true;
             self.path.extend_from_slice(field.name());
             match (field.value(), if outer == Coverage::Everything { outer } else { self.paths.coverage(&self.path) }) {

@@ -6,6 +6,7 @@
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
 use skink_value::{Doc, Result};
+use smallvec::SmallVec;
 
 use crate::sort::Sorter;
 use crate::workspace::SpillFile;
@@ -48,7 +49,7 @@ impl Builder {
     }
 
     pub fn add(&mut self, document: &Doc, hashes: impl Iterator<Item = u64>, context: &Context<'_>) -> Result<()> {
-        self.entries.extend(hashes.map(|hash| [hash, self.size, document.size() as u64]));
+        self.entries.extend(distinct(hashes).into_iter().map(|hash| [hash, self.size, document.size() as u64]));
         self.documents.extend_from_slice(document.as_bytes());
         self.size += document.size() as u64;
         if self.spill.is_none() && !self.memory.covers(self.documents.capacity() + self.entries.capacity() * ENTRY_SIZE)
@@ -82,6 +83,14 @@ impl Builder {
     }
 }
 
+/// A value that one array repeats is looked up, or entered, once.
+fn distinct(hashes: impl Iterator<Item = u64>) -> SmallVec<[u64; 4]> {
+    let mut hashes: SmallVec<_> = hashes.collect();
+    hashes.sort_unstable();
+    hashes.dedup();
+    hashes
+}
+
 fn decode(entries: &[u8]) -> impl Iterator<Item = Entry> {
     entries.as_chunks::<8>().0.as_chunks::<3>().0.iter().map(|entry| entry.map(u64::from_be_bytes))
 }
@@ -90,7 +99,7 @@ impl Table {
     /// Visits each document that has any of `hashes` once, in the order in which they were added.
     pub fn find(&mut self, hashes: impl Iterator<Item = u64>, mut visit: impl FnMut(&Doc) -> Result<()>) -> Result<()> {
         let mut places = Vec::new();
-        for hash in hashes {
+        for hash in distinct(hashes) {
             match self {
                 Table::Memory { entries, .. } => {
                     let rest = &entries[entries.partition_point(|entry| entry[0] < hash)..];
