@@ -26,7 +26,8 @@ pub struct CollectionInfo {
     pub count: u64,
     /// The documents' total size as BSON.
     pub data_size: u64,
-    /// What the documents took up in the data file at the last checkpoint.
+    /// What the documents took up in the data file at the last checkpoint. Until one has written any, it is what
+    /// they take up in the journal.
     pub storage_size: u64,
     /// `_id_` first.
     pub indexes: Vec<IndexInfo>,
@@ -235,7 +236,10 @@ fn describe(collection: &Collection, snapshot: &Snapshot) -> CollectionInfo {
         compressor: snapshot.kind(collection.records).and_then(TableKind::compressor).unwrap_or(Compressor::None),
         count: totals.entries as u64,
         data_size: totals.value_bytes as u64,
-        storage_size: snapshot.stored_bytes(collection.records),
+        storage_size: match snapshot.stored_bytes(collection.records) {
+            0 => totals.value_bytes as u64,
+            stored => stored,
+        },
         indexes: collection.indexes.iter().map(describe_index).collect(),
     }
 }

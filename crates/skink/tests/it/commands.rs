@@ -86,6 +86,10 @@ fn collections_are_created_renamed_listed_and_dropped() {
     client.database("admin").run_command(doc! { "renameCollection": "test.old", "to": "other.new" }).run().unwrap();
 
     assert_eq!(client.list_database_names().run().unwrap(), ["other", "test"]);
+    assert!(
+        client.list_databases().run().unwrap()[0].size_on_disk > 0,
+        "tools take a database of no size for an empty one"
+    );
     let listed: Vec<_> = client.database("other").list_collections().run().unwrap().map(Result::unwrap).collect();
     assert!(matches!(&listed[..], [only] if only.name == "new" && only.id_index.is_some()), "{listed:?}");
     assert_eq!(database.list_collection_names().filter(doc! { "name": "none" }).run().unwrap(), [""; 0]);
