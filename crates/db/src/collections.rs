@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use skink_query::Interrupt;
 use skink_query::index::{Index, IndexSpec};
-use skink_store::{Compressor, Snapshot, TableId, TableKind};
-use skink_value::{Doc, DocBuf, Namespace, Result, doc, ensure, error};
+use skink_store::{Compressor, Snapshot, TableId, TableKind, Transaction};
+use skink_value::{Doc, DocBuf, Namespace, Result, Value, doc, ensure, error};
 
-use crate::Db;
 use crate::catalog::{
     Cap, Catalog, Collection, CollectionOptions, Entry, SYSTEM_VIEWS, ValidatorOptions, ViewDefinition,
 };
-use crate::error::Coded;
+use crate::changes::{namespace_to_doc, note};
+use crate::{Db, Operation, Within};
 
 const LONGEST_NAMESPACE: usize = 255;
 
@@ -55,16 +55,18 @@ impl IndexInfo {
 
 impl Db {
     /// `options` holds the `create` command's own fields. Creating a collection again with the same ones succeeds.
-    pub fn create_collection(&self, namespace: &Namespace, options: &Doc) -> Result<()> {
-        let options = CollectionOptions::parse(options)?;
+    pub fn create_collection(&self, operation: Operation<'_>, options: &Doc) -> Result<()> {
+        let (namespace, options) = (operation.namespace, CollectionOptions::parse(options)?);
         let is_plain = options.listed.is_empty() || namespace.collection() != SYSTEM_VIEWS;
         ensure!(is_plain, InvalidOptions, "{SYSTEM_VIEWS} takes no options");
         if let Some((view_on, pipeline)) = options.view {
+            let is_alone = !matches!(operation.within, Within::Transaction(_));
+            ensure!(is_alone, OperationNotSupportedInTransaction, "a view cannot be created in a transaction");
             let (namespace, collation) = (namespace.clone(), options.collation);
             return self.create_view(&ViewDefinition { namespace, view_on, pipeline, collation });
         }
         ensure!(!self.is_view(namespace)?, NamespaceExists, "{namespace} already exists, and is a view");
-        let Some(existing) = self.create_if_missing(namespace, &options)? else { return Ok(()) };
+        let Some(existing) = self.create_if_missing(operation, &options)? else { return Ok(()) };
         let listed = &existing.options;
         ensure!(*listed == options.listed, NamespaceExists, "{namespace} already exists with other options: {listed}");
         Ok(())
@@ -73,26 +75,45 @@ impl Db {
     /// Returns the collection if it was there already.
     pub(crate) fn create_if_missing(
         &self,
-        namespace: &Namespace,
+        operation: Operation<'_>,
         options: &CollectionOptions,
     ) -> Result<Option<Arc<Collection>>> {
-        self.transact(&Interrupt::default(), |mut transaction| {
-            if let Some(existing) = self.catalog.get(transaction.snapshot(), namespace)? {
-                return Ok(Some(existing));
+        self.in_step(operation, |mut step| match self.catalog.get(step.snapshot(), operation.namespace)? {
+            None => {
+                self.create_in(&mut step, operation.namespace, options).and_then(|()| step.finish(None)).map(|()| None)
             }
-            check_new_name(transaction.snapshot(), namespace)?;
-            self.refuse_view(transaction.snapshot(), namespace)?;
-            ValidatorOptions::parse(&options.listed)?.check(namespace)?;
-            let compressor = options.storage.compressor.unwrap_or(self.options.compressor);
-            let records = transaction.create_table(TableKind::Records(compressor));
-            let spec = Arc::new(IndexSpec::for_id(options.collation.clone()));
-            let id = transaction.create_table(self.index_kind(&spec, options)?).0;
-            let indexes = vec![Index { id, spec, multikey: Default::default() }];
-            let (options, is_temporary) = (options.listed.clone(), options.is_temporary);
-            let entry = Entry { uuid: random_uuid(), options, records, indexes, is_temporary };
-            entry.insert(&mut transaction, namespace)?;
-            transaction.commit().coded().map(|_| None)
+            existing => Ok(existing),
         })
+    }
+
+    /// The transaction's snapshot has no such collection.
+    pub(crate) fn create_in(
+        &self,
+        transaction: &mut Transaction,
+        namespace: &Namespace,
+        options: &CollectionOptions,
+    ) -> Result<()> {
+        check_new_name(transaction.snapshot(), namespace)?;
+        self.refuse_view(transaction.snapshot(), namespace)?;
+        ValidatorOptions::parse(&options.listed)?.check(namespace)?;
+        let compressor = options.storage.compressor.unwrap_or(self.options.compressor);
+        let records = transaction.create_table(TableKind::Records(compressor));
+        let spec = Arc::new(IndexSpec::for_id(options.collation.clone()));
+        let mut description = options.listed.clone();
+        description.push("idIndex", spec.as_doc());
+        let id = transaction.create_table(self.index_kind(&spec, options)?).0;
+        let indexes = vec![Index { id, spec, multikey: Default::default() }];
+        let (options, is_temporary) = (options.listed.clone(), options.is_temporary);
+        let entry = Entry { uuid: random_uuid(), options, records, indexes, is_temporary };
+        entry.insert(transaction, namespace)?;
+        note::event(
+            transaction,
+            "create",
+            namespace.as_str(),
+            Some(&entry.uuid),
+            &doc! { "operationDescription": description },
+        );
+        Ok(())
     }
 
     /// Returns how many indexes the collection had, if it existed. A view has none.
@@ -100,29 +121,41 @@ impl Db {
         if self.is_view(namespace)? {
             return Ok(self.redefine_view(namespace, |_| Ok(None))?.then_some(0));
         }
-        let dropped = self.drop_all(|snapshot| Ok(self.catalog.get(snapshot, namespace)?.into_iter().collect()))?;
+        let dropped =
+            self.drop_all(None, |snapshot| Ok(self.catalog.get(snapshot, namespace)?.into_iter().collect()))?;
         Ok(dropped.first().map(|collection| collection.indexes.len()))
     }
 
     pub fn drop_database(&self, database: &str) -> Result<()> {
         Namespace::check_database(database)?;
         ensure!(database != "admin", IllegalOperation, "the 'admin' database cannot be dropped");
-        self.drop_all(|snapshot| self.catalog.list(snapshot, Some(database))).map(drop)
+        self.drop_all(Some(database), |snapshot| self.catalog.list(snapshot, Some(database))).map(drop)
     }
 
     /// Drops what a crash has left of the collections that `$out` fills.
     pub(crate) fn drop_temporary_collections(&self) -> Result<()> {
-        self.drop_all(|snapshot| {
+        self.drop_all(None, |snapshot| {
             Ok(self.catalog.list(snapshot, None)?.into_iter().filter(|found| found.is_temporary).collect())
         })
         .map(drop)
     }
 
-    fn drop_all(&self, find: impl Fn(&Snapshot) -> Result<Vec<Arc<Collection>>>) -> Result<Vec<Arc<Collection>>> {
+    /// `database` is given if these are all of its collections.
+    fn drop_all(
+        &self,
+        database: Option<&str>,
+        find: impl Fn(&Snapshot) -> Result<Vec<Arc<Collection>>>,
+    ) -> Result<Vec<Arc<Collection>>> {
         self.transact(&Interrupt::default(), |mut transaction| {
             let collections = find(transaction.snapshot())?;
-            collections.iter().try_for_each(|collection| collection.drop_with_tables(&mut transaction))?;
-            transaction.commit().coded()?;
+            for collection in &collections {
+                collection.drop_with_tables(&mut transaction)?;
+                collection.announce(&mut transaction, "drop", Doc::EMPTY);
+            }
+            if let Some(database) = database.filter(|_| !collections.is_empty()) {
+                note::event(&mut transaction, "dropDatabase", database, None, Doc::EMPTY);
+            }
+            note::commit(transaction, Doc::EMPTY)?;
             collections.iter().for_each(|collection| self.catalog.forget(collection));
             Ok(collections)
         })
@@ -144,7 +177,13 @@ impl Db {
             }
             source.unlink(&mut transaction)?;
             Entry { is_temporary: false, ..Entry::clone(&source) }.insert(&mut transaction, to)?;
-            transaction.commit().coded()?;
+            let mut description = doc! { "to": namespace_to_doc(to.as_str()) };
+            let mut details = description.clone();
+            target.as_ref().inspect(|target| {
+                _ = description.push("dropTarget", Value::Binary { subtype: 4, bytes: &target.uuid })
+            });
+            source.announce(&mut transaction, "rename", details.push("operationDescription", description));
+            note::commit(transaction, Doc::EMPTY)?;
             target.iter().for_each(|target| self.catalog.forget(target));
             self.catalog.forget_name(from);
             Ok(())
@@ -199,6 +238,7 @@ pub(crate) fn check_new_name(snapshot: &Snapshot, namespace: &Namespace) -> Resu
     let may_be_created = match collection.strip_prefix("system.") {
         None | Some("js" | "users" | "views") => true,
         Some("version" | "roles" | "keys" | "new_users" | "backup_users") => database == "admin",
+        Some("replset") => database == "local",
         Some(_) => false,
     };
     ensure!(may_be_created, InvalidNamespace, "names that start with 'system.' are reserved: {namespace}");

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
 
 use skink_query::plan::PlanNotes;
 use skink_query::{Context, Interrupt, Scope, Source, Workspace};
@@ -9,7 +11,9 @@ use skink_store::fs::{FileSystem, OsFolder};
 use skink_store::{Compressor, Store};
 use skink_value::{Collation, Doc, Namespace, Result, ensure};
 
+use crate::Within;
 use crate::catalog::Catalog;
+use crate::changes::WATCHED_HISTORY;
 use crate::error::Coded;
 use crate::maintenance::Maintenance;
 
@@ -26,6 +30,10 @@ pub struct Options {
     pub index_prefix_compression: bool,
     /// Open even if synced parts of the journal are damaged or missing, giving up the writes from there on.
     pub accept_journal_loss: bool,
+    /// Bytes of the log to keep for change streams. Unless it is set, that is little until one has been opened.
+    pub history_size: Option<u64>,
+    /// The log goes back at least this far, whatever its size.
+    pub history_age: Duration,
 }
 
 impl Options {
@@ -39,6 +47,7 @@ impl Options {
         skink_store::Options {
             memory_budget: self.cache_size as usize - self.sort_budget(),
             accept_journal_loss: self.accept_journal_loss,
+            retention: self.retention(WATCHED_HISTORY),
             ..Default::default()
         }
     }
@@ -47,7 +56,14 @@ impl Options {
 impl Default for Options {
     fn default() -> Self {
         let compressor = Compressor::default();
-        Self { cache_size: 1 << 30, compressor, index_prefix_compression: true, accept_journal_loss: false }
+        Self {
+            cache_size: 1 << 30,
+            compressor,
+            index_prefix_compression: true,
+            accept_journal_loss: false,
+            history_size: None,
+            history_age: Duration::ZERO,
+        }
     }
 }
 
@@ -61,11 +77,12 @@ pub struct Operation<'a> {
     pub interrupt: &'a Interrupt,
     /// Set if the operation is only to be explained.
     pub notes: Option<&'a PlanNotes>,
+    pub within: Within<'a>,
 }
 
 impl<'a> Operation<'a> {
     pub fn new(namespace: &'a Namespace, interrupt: &'a Interrupt) -> Self {
-        Self { namespace, collation: None, variables: None, interrupt, notes: None }
+        Self { namespace, collation: None, variables: None, interrupt, notes: None, within: Within::Nothing }
     }
 
     /// An empty collation is none.
@@ -83,6 +100,8 @@ pub struct Db {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) options: Options,
+    /// What the open transactions hold.
+    pub(crate) transaction_bytes: Arc<AtomicUsize>,
     maintenance: Maintenance,
 }
 
@@ -101,6 +120,7 @@ impl Db {
             let store_options = options.for_store();
             let db =
                 Self::assemble(Arc::new(OsFolder::new(folder).coded()?), folder.to_owned(), store_options, options)?;
+            db.shorten_unwatched_history();
             db.maintenance.start(db.second_handle()).map(|()| db)
         };
         open().map_err(|error| {
@@ -133,7 +153,14 @@ impl Db {
         let workspace =
             Workspace::new(options.sort_budget(), move || Ok(Box::new(tempfile::tempfile_in(&spill_folder)?)));
         let store = Arc::new(Store::open(fs, store_options).coded()?);
-        let db = Self { store, catalog: Arc::default(), workspace, options, maintenance: Maintenance::default() };
+        let db = Self {
+            store,
+            catalog: Arc::default(),
+            workspace,
+            options,
+            transaction_bytes: Arc::default(),
+            maintenance: Maintenance::default(),
+        };
         if let Err(error) = db.drop_temporary_collections().and_then(|()| db.drop_unfinished_indexes()) {
             tracing::warn!(%error, "the space of unfinished index builds and $out stages was not freed");
         }
@@ -147,6 +174,7 @@ impl Db {
             catalog: Arc::clone(&self.catalog),
             workspace: Arc::clone(&self.workspace),
             options: self.options.clone(),
+            transaction_bytes: Arc::clone(&self.transaction_bytes),
             maintenance: Maintenance::default(),
         }
     }

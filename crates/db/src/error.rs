@@ -9,6 +9,7 @@ fn from_store(error: StoreError) -> Error {
     let code = match error {
         StoreError::Conflict => Code::WriteConflict,
         StoreError::SnapshotTooOld => Code::SnapshotTooOld,
+        StoreError::HistoryLost | StoreError::HistoryDamaged => Code::ChangeStreamHistoryLost,
         StoreError::DiskFull => Code::OutOfDiskSpace,
         StoreError::Closed => Code::ShutdownInProgress,
         StoreError::Damaged(_) => return Error::new(Code::DataCorruptionDetected, format!("data is damaged: {error}")),

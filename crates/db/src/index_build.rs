@@ -16,10 +16,11 @@ use skink_query::index::{Index, IndexKey, IndexSpec};
 use skink_query::sort::Sorter;
 use skink_query::{Interrupt, RecordId};
 use skink_store::{Direction, Snapshot, TableId, Transaction};
-use skink_value::{Doc, Error, Result, bail, error};
+use skink_value::{Code, Doc, Error, Result, bail, error};
 
 use crate::Db;
-use crate::catalog::{Collection, CollectionOptions};
+use crate::catalog::Collection;
+use crate::changes::note;
 use crate::error::{Coded, CodedIn};
 use crate::layout::{IndexTable, RecordKey};
 use crate::read::record_id;
@@ -37,13 +38,8 @@ pub fn build(
     replaced: Option<u64>,
     interrupt: &Interrupt,
 ) -> Result<()> {
-    let options = CollectionOptions::parse(&collection.options)?;
     let mut transaction = db.store.begin();
-    let new_index = |spec: &Arc<IndexSpec>| {
-        let id = transaction.create_table(db.index_kind(spec, &options)?).0;
-        Ok(Index { id, spec: Arc::clone(spec), multikey: Default::default() })
-    };
-    let indexes = specs.iter().map(new_index).collect::<Result<_>>()?;
+    let indexes = db.new_indexes(&mut transaction, collection, specs)?;
     transaction.commit().coded()?;
 
     let mut written = collection.activity.written_during_build.write();
@@ -119,12 +115,16 @@ impl<'a> Build<'a> {
             let written = pause.as_ref().map(|written| std::mem::take(&mut *written.lock())).unwrap_or_default();
             let snapshot = self.db.store.snapshot();
             snapshot.protect();
-            let pause = (written.len() <= FEW_RECORDS || round == MOST_ROUNDS).then_some(pause);
+            let pause = (written.len() <= FEW_RECORDS || round >= MOST_ROUNDS).then_some(pause);
             self.catch_up(written, snapshot)?;
-            if pause.is_some() {
-                self.publish()?;
-                break;
+            let Some(pause) = pause else { continue };
+            match self.publish() {
+                // An open transaction has claimed the entry, and cannot end while writers are paused.
+                Err(error) if error.code() == Code::WriteConflict => drop(pause),
+                published => return published,
             }
+            std::thread::sleep(Interrupt::LONGEST_WAIT);
+            self.interrupt.check()?;
         }
         Ok(())
     }
@@ -165,34 +165,34 @@ impl<'a> Build<'a> {
 
     fn publish(&mut self) -> Result<()> {
         let namespace = &self.collection.namespace;
-        self.db.transact(self.interrupt, |mut transaction| {
-            let current = self.db.catalog.get(transaction.snapshot(), namespace)?;
-            let current = current.filter(|current| current.records == self.collection.records);
-            let current = current.ok_or_else(|| error!(IndexBuildAborted, "{namespace} was dropped or renamed"))?;
-            let is_as_it_was =
-                |index: &Index| self.collection.indexes.iter().any(|then| then.spec.as_doc() == index.spec.as_doc());
-            let place =
-                self.replaced.map(|id| current.indexes.iter().position(|index| index.id == id && is_as_it_was(index)));
-            let places = match place {
-                None => current.indexes.len()..current.indexes.len(),
-                Some(Some(place)) => place..place + 1,
-                Some(None) => bail!(IndexBuildAborted, "the index was changed or dropped"),
-            };
-            current.change(&mut transaction, |entry| _ = entry.indexes.splice(places, self.indexes.clone()))?;
-            self.replaced.inspect(|&id| transaction.drop_table(TableId(id)));
-            transaction.commit().coded()
-        })?;
+        let mut transaction = self.db.store.begin();
+        let current = self.db.catalog.get(transaction.snapshot(), namespace)?;
+        let current = current.filter(|current| current.records == self.collection.records);
+        let current = current.ok_or_else(|| error!(IndexBuildAborted, "{namespace} was dropped or renamed"))?;
+        let is_as_it_was =
+            |index: &Index| self.collection.indexes.iter().any(|then| then.spec.as_doc() == index.spec.as_doc());
+        let place =
+            self.replaced.map(|id| current.indexes.iter().position(|index| index.id == id && is_as_it_was(index)));
+        let places = match place {
+            None => current.indexes.len()..current.indexes.len(),
+            Some(Some(place)) => place..place + 1,
+            Some(None) => bail!(IndexBuildAborted, "the index was changed or dropped"),
+        };
+        current.change(&mut transaction, |entry| _ = entry.indexes.splice(places, self.indexes.clone()))?;
+        self.replaced.inspect(|&id| transaction.drop_table(TableId(id)));
+        current.announce_indexes(&mut transaction, "createIndexes", &self.indexes);
+        note::commit(transaction, Doc::EMPTY)?;
         self.indexes.clear();
         Ok(())
     }
 
-    fn begin(&self) -> Transaction<'a> {
+    fn begin(&self) -> Transaction {
         let mut transaction = self.db.store.begin();
         transaction.snapshot().protect();
         transaction
     }
 
-    fn commit_if_large(&self, transaction: Transaction<'a>) -> Result<Transaction<'a>> {
+    fn commit_if_large(&self, transaction: Transaction) -> Result<Transaction> {
         if transaction.size() >= TRANSACTION_SIZE {
             self.interrupt.check()?;
             transaction.commit().coded()?;

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use skink_query::Interrupt;
-use skink_query::index::IndexSpec;
-use skink_store::{TableId, TableKind};
+use skink_query::index::{Index, IndexSpec};
+use skink_store::{TableId, TableKind, Transaction};
 use skink_value::{Collation, Doc, Namespace, Result, Value, bail, doc, ensure, error};
 
 use crate::catalog::{Collection, CollectionOptions, StorageChoices};
+use crate::changes::note;
 use crate::error::Coded;
-use crate::{Db, Operation, index_build};
+use crate::transaction::Step;
+use crate::{Db, Operation, Within, index_build};
 
 const MOST_INDEXES: usize = 64;
 
@@ -33,14 +35,13 @@ impl Db {
         let parse_all = |collation: &Collation| -> Result<Vec<Arc<IndexSpec>>> {
             specs.iter().map(|spec| parse(spec, collation, ignore_unknown_options)).collect()
         };
-        let is_missing = self.find_collection(&self.store.snapshot(), namespace)?.is_none();
+        let is_missing = self.find_collection(&self.snapshot_for(operation), namespace)?.is_none();
         if is_missing {
             parse_all(Collation::simple())?;
         }
         let created_collection =
-            is_missing && self.create_if_missing(namespace, &CollectionOptions::default())?.is_none();
-
-        self.as_only_build(namespace, operation.interrupt, |collection| {
+            is_missing && self.create_if_missing(operation, &CollectionOptions::default())?.is_none();
+        let add = |collection: &Collection, build: &mut dyn FnMut(&[Arc<IndexSpec>]) -> Result<()>| {
             let mut all: Vec<Arc<IndexSpec>> = collection.indexes.iter().map(|index| Arc::clone(&index.spec)).collect();
             let before = all.len();
             for spec in parse_all(collection.collation())? {
@@ -54,10 +55,46 @@ impl Db {
                 }
             }
             if all.len() > before {
-                index_build::build(self, collection, &all[before..], None, operation.interrupt)?;
+                build(&all[before..])?;
             }
             Ok(IndexesCreated { before, after: all.len(), created_collection })
+        };
+        if let Within::Transaction(transaction) = operation.within {
+            let collection = self.existing(&self.snapshot_for(operation), namespace)?;
+            return add(&collection, &mut |specs| self.add_empty_indexes(transaction.step(), &collection, specs));
+        }
+        self.as_only_build(namespace, operation.interrupt, |collection| {
+            add(collection, &mut |specs| index_build::build(self, collection, specs, None, operation.interrupt))
         })
+    }
+
+    /// Within a transaction there is no building, so only a collection that it has just created can get an index.
+    fn add_empty_indexes(&self, mut step: Step<'_>, collection: &Collection, specs: &[Arc<IndexSpec>]) -> Result<()> {
+        let snapshot = step.snapshot();
+        ensure!(
+            snapshot.kind(collection.records).is_none() && snapshot.totals(collection.records).entries == 0,
+            OperationNotSupportedInTransaction,
+            "in a transaction, only a collection that it has created and that is still empty can get a new index"
+        );
+        let indexes = self.new_indexes(&mut step, collection, specs)?;
+        collection.announce_indexes(&mut step, "createIndexes", &indexes);
+        collection.change(&mut step, |entry| entry.indexes.extend(indexes))?;
+        step.finish(None)
+    }
+
+    /// Creates their tables.
+    pub(crate) fn new_indexes(
+        &self,
+        transaction: &mut Transaction,
+        collection: &Collection,
+        specs: &[Arc<IndexSpec>],
+    ) -> Result<Vec<Index>> {
+        let options = CollectionOptions::parse(&collection.options)?;
+        let new_index = |spec: &Arc<IndexSpec>| {
+            let id = transaction.create_table(self.index_kind(spec, &options)?).0;
+            Ok(Index { id, spec: Arc::clone(spec), multikey: Default::default() })
+        };
+        specs.iter().map(new_index).collect()
     }
 
     /// Waits for the collection's index build, if it has one, and keeps others out while `body` runs.
@@ -98,8 +135,10 @@ impl Db {
                 collection
                     .change(&mut transaction, |entry| entry.indexes.retain(|index| !doomed.contains(&index.id)))?;
                 doomed.iter().for_each(|&id| transaction.drop_table(TableId(id)));
+                let dropped = collection.indexes.iter().filter(|index| doomed.contains(&index.id));
+                collection.announce_indexes(&mut transaction, "dropIndexes", dropped);
             }
-            transaction.commit().coded().map(|_| collection.indexes.len())
+            note::commit(transaction, Doc::EMPTY).map(|()| collection.indexes.len())
         })
     }
 

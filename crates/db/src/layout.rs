@@ -118,12 +118,12 @@ impl IndexTable {
     }
 
     #[inline]
-    pub fn add(self, transaction: &mut Transaction<'_>, key: IndexKey<'_>, id: RecordId, buffer: &mut Vec<u8>) {
+    pub fn add(self, transaction: &mut Transaction, key: IndexKey<'_>, id: RecordId, buffer: &mut Vec<u8>) {
         let (key, value) = self.encode(key, id, buffer);
         transaction.insert(self.table, key, value);
     }
 
-    pub fn remove(self, transaction: &mut Transaction<'_>, key: IndexKey<'_>, id: RecordId, buffer: &mut Vec<u8>) {
+    pub fn remove(self, transaction: &mut Transaction, key: IndexKey<'_>, id: RecordId, buffer: &mut Vec<u8>) {
         let (key, value) = self.encode(key, id, buffer);
         transaction.remove(self.table, key, value.len());
     }

@@ -6,6 +6,7 @@
 //! This crate knows nothing of wire formats. It is internal to Skink, and its API may change in any release.
 
 mod catalog;
+mod changes;
 mod collections;
 mod database;
 mod error;
@@ -18,21 +19,26 @@ mod modify;
 mod output;
 mod plan_cache;
 mod read;
+mod receipts;
 mod signal;
 mod statistics;
+mod transaction;
 mod validate;
 mod views;
 mod write;
 
 pub use catalog::{Cap, ViewDefinition};
+pub use changes::{Images, Start, Subscription, Watched};
 pub use collections::{CollectionInfo, IndexInfo};
 pub use database::{Db, Operation, Options};
 pub use indexes::IndexesCreated;
 pub use plan_cache::ShapeReport;
 pub use read::{Aggregate, Cursor, Explain, Verbosity};
+pub use receipts::Receipt;
 pub use skink_query::plan::{Count, Distinct, Find, PlanNotes};
 pub use skink_query::{Interrupt, Progress, Watch};
 pub use skink_store::Compressor;
 pub use statistics::IndexReport;
+pub use transaction::{Moment, Transaction, Within};
 pub use validate::Validation;
 pub use write::{Delete, Insert, Inserted, Returning, Update, Updated};

@@ -26,6 +26,7 @@ struct Job {
 const JOBS: &[Job] = &[
     Job { name: "statistics", interval: Duration::from_secs(1), run: crate::statistics::refresh },
     Job { name: "expiry", interval: Duration::from_mins(1), run: crate::expiry::delete_expired },
+    Job { name: "receipts", interval: Duration::from_mins(5), run: crate::receipts::remove_expired },
 ];
 
 /// The thread rests this many times as long as it works, so it takes at most a tenth of a core, and of a disk's time.

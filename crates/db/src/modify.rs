@@ -8,7 +8,7 @@ use skink_value::key::Direction;
 use skink_value::{ArrayBuf, Doc, DocBuf, Namespace, Result, Value, ValueBuf, doc, ensure, error};
 
 use crate::catalog::{Collection, IndexChange, Modification, ViewDefinition};
-use crate::error::Coded;
+use crate::changes::note;
 use crate::read::View;
 use crate::{Db, index_build, indexes};
 
@@ -16,9 +16,9 @@ use crate::{Db, index_build, indexes};
 const MOST_VIOLATION_BYTES: usize = 4 << 20;
 
 impl Db {
-    /// `options` holds the `collMod` command's own fields. Returns the reply's.
-    pub fn modify_collection(&self, namespace: &Namespace, options: &Doc, interrupt: &Interrupt) -> Result<DocBuf> {
-        let modification = Modification::parse(options)?;
+    /// `asked` holds the `collMod` command's own fields. Returns the reply's.
+    pub fn modify_collection(&self, namespace: &Namespace, asked: &Doc, interrupt: &Interrupt) -> Result<DocBuf> {
+        let modification = Modification::parse(asked)?;
         if self.is_view(namespace)? {
             return self.modify_view(namespace, &modification).map(|()| DocBuf::new());
         }
@@ -46,8 +46,14 @@ impl Db {
             }
             if modification.changes_options() || modification.index.is_some() {
                 collection.change(&mut transaction, |entry| (entry.options, entry.indexes) = (options, indexes))?;
+                let before = doc! { "collectionOptions": collection.options };
+                collection.announce(
+                    &mut transaction,
+                    "modify",
+                    &doc! { "operationDescription": asked, "stateBeforeChange": before },
+                );
             }
-            transaction.commit().coded().map(|_| reply)
+            note::commit(transaction, Doc::EMPTY).map(|()| reply)
         })
     }
 

@@ -21,7 +21,7 @@ impl Db {
     /// Forgets the shape of one filter and sort, or every shape.
     pub fn clear_plan_cache(&self, operation: Operation<'_>, only: Option<(&Doc, &Doc)>) -> Result<()> {
         let Some(collection) = self.catalog.get(&self.store.snapshot(), operation.namespace)? else { return Ok(()) };
-        let scope = operation.scope(&self.collation_for_writing(operation.namespace)?)?;
+        let scope = operation.scope(&self.collation_for_writing(operation)?)?;
         let shape =
             |(filter, sort)| Ok(Shape::of(&Selection::new(Filter::parse(filter, &scope)?).sorted_by(sort, &scope)?));
         collection.plan_cache.clear(only.map(shape).transpose()?);

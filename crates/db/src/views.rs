@@ -7,14 +7,16 @@ use skink_query::pipeline::Pipeline;
 use skink_query::{Interrupt, Scope, Source};
 use skink_store::{Snapshot, TableId};
 use skink_value::key::Direction;
-use skink_value::{Array, Doc, Namespace, Result, Value, bail, ensure};
+use skink_value::{Array, Doc, Namespace, Result, Value, bail, doc, ensure};
 
-use crate::Db;
 use crate::catalog::{CollectionOptions, DEEPEST_VIEW, ViewDefinition, system_views};
+use crate::changes::note;
 use crate::collections::check_new_name;
 use crate::error::Coded;
 use crate::read::{IdKey, View};
+use crate::transaction::Step;
 use crate::write::{Writer, check_limits};
+use crate::{Db, Operation};
 
 impl Db {
     /// In order of creation.
@@ -40,7 +42,8 @@ impl Db {
         let namespace = &view.namespace;
         // Checked first as well, so that a view that is refused does not leave `system.views` behind.
         self.check_view(&self.store.snapshot(), view)?;
-        self.create_if_missing(&system_views(namespace.database())?, &CollectionOptions::default())?;
+        let (views, interrupt) = (system_views(namespace.database())?, Interrupt::default());
+        self.create_if_missing(Operation::new(&views, &interrupt), &CollectionOptions::default())?;
         let replace = |old: Option<ViewDefinition>| match old.map(|old| old.options()) {
             Some(old) if old != view.options() => bail!(NamespaceExists, "{namespace} is already the view {old}"),
             _ => Ok(Some(view.clone())),
@@ -66,11 +69,19 @@ impl Db {
             transaction.take_turn(views.records, &[]).coded()?;
             // Conflicts with the making of a collection by this name.
             transaction.take_turn(TableId::CATALOG, namespace.as_str().as_bytes()).coded()?;
-            let mut writer = Writer::new(transaction, views);
+            let (kind, details) = match &new {
+                Some(new) => {
+                    (if old.is_some() { "modify" } else { "create" }, doc! { "operationDescription": new.options() })
+                }
+                None => ("drop", doc! {}),
+            };
+            note::event(&mut transaction, kind, namespace.as_str(), None, &details);
+            let mut writer = Writer::new(Step::Whole(transaction), views)?;
             match (old, new.map(|new| new.encode())) {
-                (Some((id, old)), new) => writer.replace(id, old, new.as_deref())?,
+                (Some((id, old)), Some(new)) if *old != *new => writer.update(id, old, &new, Value::Document(&new))?,
+                (Some((id, old)), None) => writer.remove(id, old)?,
                 (None, Some(new)) => writer.insert(&new, 1)?,
-                (None, None) => {}
+                _ => {}
             }
             writer.commit().map(|()| old.is_some())
         })

@@ -15,6 +15,7 @@ use crate::commands::{self, Sequel};
 use crate::operations::Peer;
 use crate::reply;
 use crate::server::Shared;
+use crate::sessions::Identity;
 use crate::wire::{
     Codec, Compression, Envelope, Flags, HEADER_SIZE, Header, Inbox, MAX_MESSAGE_SIZE, Message, OP_COMPRESSED, OP_MSG,
     OP_QUERY, unwrap_query,
@@ -30,6 +31,9 @@ const LINGER: Duration = Duration::from_secs(1);
 pub struct Client {
     pub peer: Arc<Peer>,
     pub interrupt: Interrupt,
+    pub identity: Identity,
+    /// Its driver uses transactions only with a replica set or a router, and so is told that this is one.
+    pub sees_router: bool,
 }
 
 pub struct Connection<'a> {

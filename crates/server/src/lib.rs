@@ -11,10 +11,12 @@ mod cursors;
 mod listen;
 pub mod log;
 mod operations;
+mod replica_set;
 mod reply;
 mod reports;
 mod request;
 mod server;
+mod sessions;
 mod wire;
 
 pub use reports::report_names;

@@ -14,6 +14,11 @@ use skink_db::Watch;
 use skink_value::{Doc, DocBuf, DocWriter};
 
 use crate::commands::Command;
+use crate::connection::Client;
+use crate::request::{Arguments, Session};
+use crate::server::Shared;
+use crate::sessions::{Identity, SessionId};
+use crate::wire::Message;
 
 /// Of a larger command, only the fields that fit are kept.
 const LARGEST_NOTE: usize = 1024;
@@ -37,6 +42,7 @@ pub struct Peer {
 #[derive(Default)]
 struct State {
     running: Option<(i32, &'static Command, Instant)>,
+    user: Option<Identity>,
     note: Vec<u8>,
 }
 
@@ -46,6 +52,7 @@ pub struct Running {
     pub command: &'static Command,
     pub time: Duration,
     pub body: DocBuf,
+    pub session: Option<SessionId>,
 }
 
 impl Peers {
@@ -74,11 +81,13 @@ impl Peers {
     }
 
     #[inline]
-    pub fn begin(&self, peer: &Peer, command: &'static Command, body: &Doc) {
+    pub fn begin(&self, client: &Client, command: &'static Command, body: &Doc) {
+        let peer = &client.peer;
         let id = (self.last_operation.fetch_add(1, Ordering::Relaxed) % i32::MAX as u32) as i32 + 1;
         let mut state = peer.state.lock();
         peer.watch.reset();
         state.running = Some((id, command, Instant::now()));
+        state.user = Some(client.identity);
         state.note.clear();
         if body.size() <= LARGEST_NOTE {
             return state.note.extend_from_slice(body.as_bytes());
@@ -92,16 +101,20 @@ impl Peers {
     }
 }
 
-impl Peer {
-    #[inline]
-    pub fn end(&self) {
-        self.state.lock().running = None;
-    }
+/// Called once for each message, whether or not it named a command.
+#[inline]
+pub fn end(_server: &Shared, client: &Client, _message: &Message<'_>, _reply: &Doc) {
+    client.peer.state.lock().running = None;
+}
 
+impl Peer {
     pub fn running(&self) -> Option<Running> {
         let state = self.state.lock();
         let (id, command, started) = state.running?;
-        Some(Running { id, command, time: started.elapsed(), body: Doc::from_trusted(&state.note).to_owned() })
+        let body = Doc::from_trusted(&state.note).to_owned();
+        let session = body.get("lsid").and_then(|session| Session::from_document("lsid", session.as_doc()?).ok());
+        let session = session.zip(state.user).map(|(session, user)| SessionId { id: session.id, user });
+        Some(Running { id, command, time: started.elapsed(), body, session })
     }
 
     /// Does nothing if the operation has ended.

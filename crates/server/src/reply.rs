@@ -39,11 +39,19 @@ pub fn count(number: impl TryInto<i64>) -> Number {
 
 /// Whether an error ends a whole batch of writes and becomes the command's own.
 pub fn is_interruption(error: &Error) -> bool {
-    matches!(error.code(), Code::MaxTimeMSExpired | Code::InterruptedAtShutdown | Code::Interrupted)
+    matches!(
+        error.code(),
+        Code::MaxTimeMSExpired
+            | Code::InterruptedAtShutdown
+            | Code::Interrupted
+            | Code::WriteConflict
+            | Code::TransactionTooOld
+            | Code::TransactionTooLargeForCache
+    )
 }
 
 #[inline]
-pub fn write_errors(reply: &mut DocWriter<'_>, errors: &[(usize, Error)]) -> Result<()> {
+pub fn write_errors(call: &mut Call<'_>, reply: &mut DocWriter<'_>, errors: &[(usize, Error)]) -> Result<()> {
     if errors.is_empty() {
         return Ok(());
     }
@@ -61,6 +69,7 @@ pub fn write_errors(reply: &mut DocWriter<'_>, errors: &[(usize, Error)]) -> Res
             entry.push("code", error.code().0).push("errmsg", "");
         }
     }
+    call.note_write_error();
     Ok(())
 }
 
@@ -94,10 +103,20 @@ impl FirstBatch {
         let has_more = batch(call, &mut results, self.size, None, "firstBatch", &mut reply)?;
         results.time_left.take_if(|_| self.awaits_data);
         reply.push("ns", namespace.as_str());
-        let owner =
-            Owner { namespace, session: call.session, times_out: self.times_out, awaits_data: self.awaits_data };
+        let owner = Owner {
+            namespace,
+            user: call.client.identity,
+            transaction: call.transaction(),
+            session: call.session,
+            times_out: self.times_out,
+            awaits_data: self.awaits_data,
+        };
         let id = if has_more && !self.is_last { call.server.cursors.register(owner, results)? } else { 0 };
         reply.push("id", id);
+        if let Some(turn) = call.turn.as_ref().filter(|_| id != 0) {
+            turn.note_cursor();
+        }
+        call.moment.as_ref().inspect(|moment| _ = reply.push("atClusterTime", moment.time));
         Ok(())
     }
 }
@@ -142,5 +161,7 @@ pub fn batch(
     );
     results.time_left = clock.map(|(left, start)| left.saturating_sub(start.elapsed()));
     results.documents_left = results.documents_left.map(|left| left.saturating_sub(array.len() as u64));
+    drop(array);
+    results.cursor.resume_token().inspect(|token| _ = reply.push("postBatchResumeToken", token));
     Ok(has_more && results.documents_left != Some(0))
 }

@@ -20,6 +20,8 @@ use crate::connection::{Client, Connection};
 use crate::cursors::Cursors;
 use crate::log::{Log, STARTUP};
 use crate::operations::Peers;
+use crate::replica_set::ReplicaSet;
+use crate::sessions::{Identity, Moments, Sessions};
 use crate::{VERSION, listen};
 
 /// Room for the deepest document in the longest pipeline, unoptimised. Only the pages that are touched take memory.
@@ -53,6 +55,10 @@ pub(crate) struct Shared {
     pub config: Config,
     pub port: u16,
     pub cursors: Cursors,
+    pub sessions: Sessions,
+    pub moments: Moments,
+    pub replica_set: Option<ReplicaSet>,
+    pub started: Instant,
     pub log: Log,
     pub stopper: Stopper,
     pub peers: Peers,
@@ -100,6 +106,8 @@ impl Server {
         let (listeners, port) = listen::bind(&config)?;
         let (bell, rope) = UnixStream::pair()?;
         let db = Db::open(&config.dbpath, config.storage.clone()).map_err(StartError::Open)?;
+        let replica_set = config.replica_set.clone().map(|name| ReplicaSet::open(&db, name)).transpose();
+        let replica_set = replica_set.inspect_err(|_| _ = db.close()).map_err(StartError::Open)?;
         // Only now, so that a second server on the same folder leaves the first one's file alone.
         if let Some(path) = &config.pid_file
             && let Err(cause) = std::fs::write(path, format!("{pid}\n"))
@@ -111,6 +119,10 @@ impl Server {
             db,
             port,
             cursors: Cursors::new(config.cursor_timeout),
+            sessions: Sessions::new(config.transaction_lifetime),
+            moments: Moments::default(),
+            replica_set,
+            started: Instant::now(),
             config,
             log,
             stopper: Stopper { stopping: Arc::default(), bell: Arc::new(rope) },
@@ -133,7 +145,7 @@ impl Server {
 
         shared.peers.all().iter().for_each(|peer| _ = peer.stream.shutdown(Shutdown::Read));
         shared.peers.wait_until_none(SHUTDOWN_GRACE);
-        shared.cursors.kill_all();
+        shared.cursors.kill_where(|_| true);
         shared.db.close()?;
         if let Some(path) = &shared.config.pid_file {
             _ = std::fs::remove_file(path);
@@ -165,6 +177,7 @@ impl Server {
             if last_housekeeping.elapsed() >= HOUSEKEEPING_INTERVAL {
                 last_housekeeping = Instant::now();
                 self.shared.cursors.expire(last_housekeeping);
+                self.shared.expire_sessions(last_housekeeping);
             }
         }
     }
@@ -182,8 +195,12 @@ impl Server {
         let seat = Seat { server: Arc::clone(&self.shared), id };
         std::thread::Builder::new().name(format!("conn{id}")).stack_size(STACK_SIZE).spawn(move || {
             interrupt.attach_to_thread();
-            let ending =
-                Connection::new(&seat.server, &peer.stream, Client { peer: Arc::clone(&peer), interrupt }).serve();
+            let ending = Connection::new(
+                &seat.server,
+                &peer.stream,
+                Client { peer: Arc::clone(&peer), interrupt, identity: Identity::anonymous(), sees_router: false },
+            )
+            .serve();
             tracing::debug!(remote = %address, ?ending, "Connection ended");
         })?;
         Ok(())

@@ -24,6 +24,10 @@ pub enum Error {
     Halted(String),
     #[error("the database is shutting down")]
     Closed,
+    #[error("the journal no longer goes back that far")]
+    HistoryLost,
+    #[error("the part of the journal that holds those changes is damaged")]
+    HistoryDamaged,
 
     #[error("another process is using the folder{}", .process.map(|id| format!(" (process {id})")).unwrap_or_default())]
     Locked { process: Option<u32> },

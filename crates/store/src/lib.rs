@@ -24,11 +24,12 @@ mod transaction;
 mod tree;
 mod version;
 
+pub use batch::{EntriesLeft, Logged};
 pub use cursor::Cursor;
 pub use data::{Compressor, FORMAT_VERSION};
 pub use engine::Store;
 pub use error::{Damage, Error, Result};
-pub use log::Position;
+pub use log::{LogReader, Position, Retention};
 pub use options::{Geometry, Options};
 pub use range::{Direction, KeyRange};
 pub use snapshot::{Bytes, Snapshot};

@@ -1,6 +1,6 @@
 //! What a store is opened with.
 
-use crate::Compressor;
+use crate::{Compressor, Retention};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -14,11 +14,19 @@ pub struct Options {
     /// Whether threads sync the log and run checkpoints. Without them, a test decides when those happen.
     pub background: bool,
     pub geometry: Geometry,
+    /// How much of the log is kept beyond what recovery needs.
+    pub retention: Retention,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { memory_budget: 256 * MIB, accept_journal_loss: false, background: true, geometry: Geometry::STANDARD }
+        Self {
+            memory_budget: 256 * MIB,
+            accept_journal_loss: false,
+            background: true,
+            geometry: Geometry::STANDARD,
+            retention: Retention::default(),
+        }
     }
 }
 

@@ -61,9 +61,12 @@ impl Snapshot {
         self.position
     }
 
-    /// Two snapshots of a store with the same catalog position have the same catalog, their own writes aside.
-    pub fn catalog_position(&self) -> Position {
-        self.version.catalog_position
+    /// Two snapshots of a store with the same catalog position have the same catalog. One that has written to the
+    /// catalog has none.
+    #[inline]
+    pub fn catalog_position(&self) -> Option<Position> {
+        let has_written = self.own.iter().flat_map(|own| &own.changes).any(|(table, _)| *table == TableId::CATALOG);
+        (!has_written).then_some(self.version.catalog_position)
     }
 
     /// Exempts a new snapshot from `SnapshotTooOld`, for work that is too costly to start over.
@@ -110,8 +113,9 @@ impl Snapshot {
         tree.map_or_else(|| vec![KeyRange::default()], |tree| tree.ranges_in_file_order(&self.version.pager))
     }
 
+    /// The catalog, and the tables that transactions have created.
     pub fn tables(&self) -> impl Iterator<Item = TableId> {
-        self.version.trees.keys().copied()
+        self.version.trees.keys().copied().filter(|&table| table != TableId::BOOKKEEPING)
     }
 
     pub fn kind(&self, table: TableId) -> Option<TableKind> {

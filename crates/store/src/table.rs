@@ -10,9 +10,11 @@ pub struct TableId(pub u64);
 impl TableId {
     /// In a memtable, each table's [`Totals`] are a row of this table, so that they have versions like any value.
     pub(crate) const TOTALS: TableId = TableId(0);
-    /// The one table that every store has. It says what the others are for.
+    /// Says what the tables that transactions create are for.
     pub const CATALOG: TableId = TableId(1);
-    pub(crate) const FIRST_FREE: TableId = TableId(2);
+    /// The other table that every store has, for what its user keeps beside any data.
+    pub const BOOKKEEPING: TableId = TableId(2);
+    pub(crate) const FIRST_FREE: TableId = TableId(3);
 }
 
 /// Decides how a table's leaves are laid out.

@@ -9,21 +9,22 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::batch::{Batch, Entries};
-use crate::engine::{Claimant, Commit, Engine, Touch};
-use crate::memtable::KeyHash;
+use crate::buffer::Buffer;
+use crate::engine::{Claimant, Commit, Touch};
+use crate::memtable::{KeyHash, Memtable};
 use crate::snapshot::OwnWrites;
 use crate::tree::Tree;
-use crate::{Bytes, Position, Result, Snapshot, TableId, TableKind, Totals};
+use crate::{Bytes, Error, Position, Result, Snapshot, TableId, TableKind, Totals};
 
 /// Dropping it without a commit abandons its writes and releases its claims.
-pub struct Transaction<'a> {
-    engine: &'a Engine,
+pub struct Transaction {
     snapshot: Snapshot,
-    claims: Claimant<'a>,
+    claims: Claimant,
     guards: SmallVec<[(TableId, SmallVec<[u8; 64]>); 1]>,
     created: Vec<(TableId, TableKind)>,
     dropped: Vec<TableId>,
     tables: SmallVec<[TableWrites; 2]>,
+    note: Buffer,
 }
 
 struct TableWrites {
@@ -37,13 +38,13 @@ struct TableWrites {
     scattered: u64,
 }
 
-impl<'a> Transaction<'a> {
+impl Transaction {
     /// The longest key or value. Its users set far lower limits; a longer one is a bug, and panics.
     pub const LARGEST_ENTRY: usize = 256 << 20;
 
-    pub(crate) fn new(engine: &'a Engine) -> Self {
-        let (guards, created, dropped, tables) = Default::default();
-        Self { engine, snapshot: engine.snapshot(), claims: engine.claims.claimant(), guards, created, dropped, tables }
+    pub(crate) fn new(claims: Claimant) -> Self {
+        let (guards, created, dropped, tables, note) = Default::default();
+        Self { snapshot: claims.engine.snapshot(), claims, guards, created, dropped, tables, note }
     }
 
     /// The transaction's snapshot, with its own writes so far.
@@ -76,7 +77,8 @@ impl<'a> Transaction<'a> {
     /// Claims a key that holds no value, and marks it as written. Of the transactions that do so for one key, each
     /// commits only if its snapshot has all the earlier ones.
     pub fn take_turn(&mut self, table: TableId, key: &[u8]) -> Result<()> {
-        self.claim(table, key).map(|()| self.write(table, key, None, None))
+        self.claims.take(KeyHash::new(table, key))?;
+        self.check_unwritten(table, key).map(|()| self.write(table, key, None, None))
     }
 
     /// Claims a key and reads it, in a table where this transaction claims every key that it inserts.
@@ -95,14 +97,54 @@ impl<'a> Transaction<'a> {
     #[inline]
     fn take_claim(&mut self, table: TableId, key: &[u8], hash: KeyHash) -> Result<bool> {
         let is_new = self.claims.take(hash)?;
+        match self.check_unwritten(table, key) {
+            Err(Error::SnapshotTooOld) if is_new => self.check_same_in(&self.claims.engine.snapshot(), table, key)?,
+            Err(Error::SnapshotTooOld) => {}
+            checked => checked?,
+        }
+        Ok(is_new)
+    }
+
+    #[inline]
+    fn check_unwritten(&self, table: TableId, key: &[u8]) -> Result<()> {
         let Snapshot { version, position, .. } = &self.snapshot;
-        self.engine.check_unchanged(version.active(), *position, table, key).map(|()| is_new)
+        self.claims.engine.check_unchanged(version.active(), *position, table, key)
+    }
+
+    /// For a transaction so old that memory no longer tells what has been written since. Writes that left a value as it
+    /// was need not conflict with it.
+    #[cold]
+    fn check_same_in(&self, now: &Snapshot, table: TableId, key: &[u8]) -> Result<()> {
+        let then = Snapshot { own: None, ..self.snapshot.clone() };
+        let is_same = then.get(table, key)?.as_deref() == now.get(table, key)?.as_deref();
+        if is_same { Ok(()) } else { Err(Error::Conflict) }
+    }
+
+    /// The snapshot from which on the commit must look for writes to guarded keys.
+    #[inline]
+    fn guarded_since(&self) -> Result<(Arc<Memtable>, Position)> {
+        let since = |snapshot: &Snapshot| (Arc::clone(snapshot.version.active()), snapshot.position);
+        let is_unknown =
+            |(table, key): &(_, SmallVec<_>)| matches!(self.check_unwritten(*table, key), Err(Error::SnapshotTooOld));
+        if !self.guards.iter().any(is_unknown) {
+            return Ok(since(&self.snapshot));
+        }
+        let now = self.claims.engine.snapshot();
+        self.guards.iter().try_for_each(|(table, key)| self.check_same_in(&now, *table, key)).map(|()| since(&now))
     }
 
     /// Makes the commit fail with `Conflict` if the key has been written since this transaction began.
     /// Unlike a claim, a guard keeps nobody else out.
     pub fn guard(&mut self, table: TableId, key: &[u8]) {
-        self.guards.push((table, SmallVec::from_slice(key)));
+        if !self.guards.iter().any(|(guarded, known)| *guarded == table && **known == *key) {
+            self.guards.push((table, SmallVec::from_slice(key)));
+        }
+    }
+
+    /// Goes into the log with the writes, for those who read it. The store gives it no meaning.
+    #[inline]
+    pub fn note(&mut self) -> &mut Vec<u8> {
+        &mut self.note
     }
 
     /// Writes a key that the snapshot does not have.
@@ -127,7 +169,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn create_table(&mut self, kind: TableKind) -> TableId {
-        let table = self.engine.new_table_id();
+        let table = self.claims.engine.new_table_id();
         self.created.push((table, kind));
         table
     }
@@ -140,33 +182,39 @@ impl<'a> Transaction<'a> {
 
     /// The size of the writes as the log will hold them.
     pub fn size(&self) -> usize {
-        self.tables.iter().map(|writes| writes.entries.as_bytes().len()).sum()
+        self.tables.iter().map(|writes| writes.entries.as_bytes().len()).sum::<usize>() + self.note.len()
     }
 
     /// Makes the writes visible, and hands them to the operating system. They survive power loss once the store has
     /// synced the position that this returns. After an error nothing has changed, unless it is `Halted`: then
     /// recovery may yet find the commit.
     pub fn commit(self) -> Result<Position> {
-        if self.tables.is_empty() && self.created.is_empty() && self.dropped.is_empty() {
+        if self.tables.is_empty() && self.created.is_empty() && self.dropped.is_empty() && self.note.is_empty() {
             return Ok(self.snapshot.position);
         }
         let mut batch = Batch::with_room_for(self.size(), self.tables.len());
         self.created.iter().for_each(|&(table, kind)| batch.create(table, kind));
         self.tables.iter().for_each(|writes| batch.write(writes.table, writes.change, &writes.entries));
         self.dropped.iter().for_each(|&table| batch.drop_table(table));
+        if !self.note.is_empty() {
+            batch.note(&self.note);
+        }
 
         let existing = self.tables.iter().filter(|writes| self.created.iter().all(|&(new, _)| new != writes.table));
         let touches: SmallVec<[Touch; 4]> =
             existing.map(|writes| Touch { table: writes.table, scattered: writes.scattered }).collect();
-        let gains = || self.tables.iter().map(|writes| writes.change.entries);
+        let gains = || {
+            self.tables.iter().filter(|writes| writes.table != TableId::BOOKKEEPING).map(|writes| writes.change.entries)
+        };
         let only_deletes = gains().all(|gain| gain <= 0) && gains().any(|gain| gain < 0);
         let frees_space = self.created.is_empty() && (only_deletes || !self.dropped.is_empty());
 
         // The commit may need a checkpoint to free the very blocks that this snapshot pins.
-        let (active, position) = (Arc::clone(self.snapshot.version.active()), self.snapshot.position);
+        let (active, position) = self.guarded_since()?;
         drop(self.snapshot);
-        self.engine.commit(Commit { batch, touches: &touches, frees_space }, || {
-            self.guards.iter().try_for_each(|(table, key)| self.engine.check_unchanged(&active, position, *table, key))
+        let engine = &self.claims.engine;
+        engine.commit(Commit { batch, touches: &touches, frees_space, timestamp: None }, || {
+            self.guards.iter().try_for_each(|(table, key)| engine.check_unchanged(&active, position, *table, key))
         })
     }
 

@@ -16,6 +16,7 @@ use skink_value::{ArrayBuf, Collation, Doc, DocBuf, Namespace, Result, Value, do
 
 use super::validator::Validator;
 use super::{Activity, Cap};
+use crate::changes::note;
 use crate::error::{Coded, malformed};
 use crate::statistics::IndexActivity;
 
@@ -42,6 +43,8 @@ pub struct Collection {
     pub plan_cache: PlanCache,
     pub validator: Option<Validator>,
     pub cap: Option<Cap>,
+    /// Whether change streams can show documents as they were before and after a write.
+    pub keeps_images: bool,
     entry: Entry,
     stored: Vec<u8>,
 }
@@ -52,7 +55,7 @@ pub fn parse_key(key: &[u8]) -> Result<Namespace> {
 
 impl Entry {
     /// Stores the entry under a name that the transaction's snapshot does not have.
-    pub fn insert(&self, transaction: &mut Transaction<'_>, namespace: &Namespace) -> Result<()> {
+    pub fn insert(&self, transaction: &mut Transaction, namespace: &Namespace) -> Result<()> {
         let key = namespace.as_str().as_bytes();
         transaction.claim(TableId::CATALOG, key).coded()?;
         transaction.insert(TableId::CATALOG, key, self.encode().as_bytes());
@@ -124,6 +127,7 @@ impl Collection {
             plan_cache: PlanCache::default(),
             validator,
             cap,
+            keeps_images: entry.options.contains(super::options::IMAGES),
             entry,
             stored: stored.into(),
         })
@@ -139,11 +143,11 @@ impl Collection {
 
     /// Makes the transaction conflict if the entry changes before it commits, so that no write misses a new index
     /// or validator.
-    pub fn guard(&self, transaction: &mut Transaction<'_>) {
+    pub fn guard(&self, transaction: &mut Transaction) {
         transaction.guard(TableId::CATALOG, self.key());
     }
 
-    pub fn change(&self, transaction: &mut Transaction<'_>, change: impl FnOnce(&mut Entry)) -> Result<()> {
+    pub fn change(&self, transaction: &mut Transaction, change: impl FnOnce(&mut Entry)) -> Result<()> {
         let mut entry = self.entry.clone();
         change(&mut entry);
         transaction.claim(TableId::CATALOG, self.key()).coded()?;
@@ -151,14 +155,30 @@ impl Collection {
         Ok(())
     }
 
+    /// Tells change streams of a change to the collection itself.
+    pub fn announce(&self, transaction: &mut Transaction, kind: &str, details: &Doc) {
+        note::event(transaction, kind, self.namespace.as_str(), Some(&self.uuid), details);
+    }
+
+    /// Tells them that these indexes have been created or dropped.
+    pub fn announce_indexes<'a>(
+        &self,
+        transaction: &mut Transaction,
+        kind: &str,
+        indexes: impl IntoIterator<Item = &'a Index>,
+    ) {
+        let indexes: ArrayBuf = indexes.into_iter().map(|index| index.spec.as_doc()).collect();
+        self.announce(transaction, kind, &doc! { "operationDescription": doc! { "indexes": indexes } });
+    }
+
     /// Removes the entry, and leaves the tables.
-    pub fn unlink(&self, transaction: &mut Transaction<'_>) -> Result<()> {
+    pub fn unlink(&self, transaction: &mut Transaction) -> Result<()> {
         transaction.claim(TableId::CATALOG, self.key()).coded()?;
         transaction.remove(TableId::CATALOG, self.key(), self.stored.len());
         Ok(())
     }
 
-    pub fn drop_with_tables(&self, transaction: &mut Transaction<'_>) -> Result<()> {
+    pub fn drop_with_tables(&self, transaction: &mut Transaction) -> Result<()> {
         self.tables().for_each(|table| transaction.drop_table(table));
         self.unlink(transaction)
     }

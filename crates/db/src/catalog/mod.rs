@@ -54,12 +54,11 @@ pub struct Activity {
 }
 
 impl Catalog {
-    /// The snapshot must not be that of a transaction that has changed the entry.
     #[inline]
     pub fn get(&self, snapshot: &Snapshot, namespace: &Namespace) -> Result<Option<Arc<Collection>>> {
         let cached = self.parsed.read().get(namespace).cloned();
         match cached {
-            Some((position, collection)) if position == snapshot.catalog_position() => Ok(Some(collection)),
+            Some((position, collection)) if Some(position) == snapshot.catalog_position() => Ok(Some(collection)),
             cached => self.read(snapshot, namespace, cached.map(|(_, collection)| collection)),
         }
     }
@@ -79,7 +78,13 @@ impl Catalog {
                 Arc::new(Collection::parse(namespace.clone(), &stored, |records| self.activity(snapshot, records))?)
             }
         };
-        self.parsed.write().insert(namespace.clone(), (snapshot.catalog_position(), Arc::clone(&collection)));
+        // A transaction's entry may be out of date, or its own, and must not displace the current one.
+        if let Some(position) = snapshot.catalog_position() {
+            let mut parsed = self.parsed.write();
+            if parsed.get(namespace).is_none_or(|(known, _)| *known < position) {
+                parsed.insert(namespace.clone(), (position, Arc::clone(&collection)));
+            }
+        }
         Ok(Some(collection))
     }
 

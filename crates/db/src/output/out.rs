@@ -39,7 +39,7 @@ pub(super) fn write(
     let operation = Operation::new(&staging, interrupt);
     let staging_options = CollectionOptions { is_temporary: true, ..CollectionOptions::parse(&options)? };
     ensure!(staging_options.cap.is_none(), 17152, "$out cannot replace {target}, which is capped");
-    db.create_if_missing(&staging, &staging_options)?;
+    db.create_if_missing(operation, &staging_options)?;
 
     let written = for_each_batch(results, db, interrupt, |batch| insert_all(db, operation, batch, bypass_validation))
         .and_then(|()| {

@@ -27,7 +27,7 @@ impl IdKey {
     }
 
     #[inline]
-    fn new(id: Value<'_>, collation: &Collation) -> Self {
+    pub fn new(id: Value<'_>, collation: &Collation) -> Self {
         let mut bytes = Vec::with_capacity(48);
         key::encode(id, Direction::Ascending, collation, &mut bytes);
         Self { bytes, collation: collation.clone() }

@@ -1,6 +1,7 @@
 //! Results that are read a batch at a time.
 //!
 //! Invariant: between batches a cursor holds keys to resume from and no snapshot, so an idle client pins nothing.
+//! The exception is one within a transaction or a snapshot read, which keeps the snapshot that it began with.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,6 +15,7 @@ use super::View;
 use super::source::Counted;
 use crate::Db;
 use crate::catalog::Collection;
+use crate::changes::Stream;
 use crate::output::Output;
 
 pub struct Cursor {
@@ -25,6 +27,7 @@ pub struct Cursor {
     counted: Counted,
     /// Where the results go instead of to the client. Asking for the first batch writes them, and `explain` does not.
     pub(super) output: Option<Box<Output>>,
+    stream: Option<Box<Stream>>,
 }
 
 pub(super) struct Query {
@@ -32,6 +35,8 @@ pub(super) struct Query {
     pub target: Target,
     /// The snapshot that the query was planned on, which serves its first batch too.
     pub first_snapshot: Option<Snapshot>,
+    /// Whether that serves all its batches.
+    pub is_pinned: bool,
     /// The most results that can still come, so that reaching a limit closes the cursor without another round trip.
     pub remaining: u64,
     pub ending: Ending,
@@ -46,6 +51,8 @@ pub(super) enum Ending {
     Foreseen,
     /// It waits there for more. This holds the count of the collection's writes before the last batch.
     Tailed(u64),
+    /// Only when its change stream is invalidated.
+    Followed,
 }
 
 pub(super) enum Target {
@@ -78,7 +85,7 @@ impl Target {
 
 impl Query {
     pub fn next_snapshot(&mut self, db: &Db) -> Result<Snapshot> {
-        if let Some(snapshot) = self.first_snapshot.take() {
+        if let Some(snapshot) = if self.is_pinned { self.first_snapshot.clone() } else { self.first_snapshot.take() } {
             return Ok(snapshot);
         }
         if let (Ending::Tailed(seen), Target::Collection(collection)) = (&mut self.ending, &self.target) {
@@ -96,7 +103,19 @@ impl Query {
 
 impl Cursor {
     pub(super) fn new(query: Query) -> Self {
-        Self { ready: Vec::new(), query: Some(query), counted: Counted::default(), output: None }
+        Self { ready: Vec::new(), query: Some(query), counted: Counted::default(), output: None, stream: None }
+    }
+
+    pub(crate) fn following(plan: Plan, namespace: &Namespace, stream: Stream) -> Self {
+        let (target, ending) = (Target::Missing(namespace.clone()), Ending::Followed);
+        let query = Query { plan, target, first_snapshot: None, is_pinned: false, remaining: u64::MAX, ending };
+        Self { stream: Some(Box::new(stream)), ..Self::new(query) }
+    }
+
+    /// Where a change stream would go on from, after the batches so far.
+    #[inline]
+    pub fn resume_token(&self) -> Option<DocBuf> {
+        self.stream.as_ref().map(|stream| stream.resume_token(!self.ready.is_empty()))
     }
 
     /// Results that are already known, such as a listing, narrowed by a filter.
@@ -105,7 +124,7 @@ impl Cursor {
         for document in documents.into_iter().rev() {
             ready.extend(filter.matches(&document)?.then_some(document));
         }
-        Ok(Self { ready, query: None, counted: Counted::default(), output: None })
+        Ok(Self { ready, query: None, counted: Counted::default(), output: None, stream: None })
     }
 
     /// Offers results to `accept` until `limit` are taken or it returns false, which keeps that document for the
@@ -133,7 +152,7 @@ impl Cursor {
         let looks_ahead = query.ending == Ending::Foreseen && limit > 0;
         while query.remaining > 0 && self.ready.is_empty() && (limit > 0 || looks_ahead) {
             if !query.plan.advance(&context)? {
-                if !matches!(query.ending, Ending::Tailed(_)) {
+                if matches!(query.ending, Ending::Met | Ending::Foreseen) {
                     query.remaining = 0;
                 }
                 break;
@@ -148,12 +167,14 @@ impl Cursor {
         }
         self.counted = view.counted.get();
         query.plan.release();
-        self.query.take_if(|query| query.remaining == 0);
+        let is_invalidated = self.stream.as_ref().is_some_and(|stream| stream.is_invalidated());
+        self.query.take_if(|query| query.remaining == 0 || is_invalidated);
         Ok(self.query.is_some() || !self.ready.is_empty())
     }
 
-    /// After an empty batch, waits until there may be more. Returns at once unless the cursor is tailable.
+    /// After an empty batch, waits until there may be more. Returns at once unless the cursor tails or follows.
     pub fn wait_for_more(&self, deadline: Instant) {
+        self.stream.iter().for_each(|stream| stream.wait(deadline));
         if let Some(Query { ending: Ending::Tailed(seen), target: Target::Collection(collection), .. }) = &self.query {
             collection.activity.written.wait_past(*seen, deadline);
         }

@@ -23,7 +23,7 @@ use skink_value::{Array, ArrayBuf, Result, Value, ensure};
 pub(crate) use source::{View, record_id};
 
 use crate::output::Output;
-use crate::{Db, Operation};
+use crate::{Db, Operation, Within};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Aggregate<'a> {
@@ -37,6 +37,7 @@ pub struct Aggregate<'a> {
 /// What a read has found under its name.
 struct Reading {
     snapshot: Snapshot,
+    is_pinned: bool,
     /// For a view, the collection beneath it.
     target: Target,
     scope: Scope,
@@ -70,6 +71,11 @@ impl Db {
     pub fn tail(&self, operation: Operation<'_>, find: Find<'_>) -> Result<Cursor> {
         let (reading, namespace) = (self.reading(operation)?, operation.namespace);
         ensure!(reading.view_stages.is_none(), InvalidPipelineOperator, "{namespace} is a view, and cannot be tailed");
+        ensure!(
+            !reading.is_pinned,
+            OperationNotSupportedInTransaction,
+            "a tailable cursor cannot keep to one snapshot"
+        );
         let plan = tail::plan(&find, &reading.scope)?;
         let mut ending = Ending::Met;
         if let Target::Collection(collection) = &reading.target {
@@ -85,6 +91,12 @@ impl Db {
     pub fn aggregate(&self, operation: Operation<'_>, aggregate: Aggregate<'_>) -> Result<Cursor> {
         let reading = self.reading(operation)?;
         let (before_output, output) = Output::split_off(aggregate, operation, &reading.scope)?.unzip();
+        let may_write = output.is_none() || !reading.is_pinned;
+        ensure!(
+            may_write,
+            OperationNotSupportedInTransaction,
+            "$out and $merge cannot be part of a transaction or a snapshot read"
+        );
         let stages = before_output.as_deref().unwrap_or(aggregate.pipeline);
         let plan = reading.pipeline(self, operation, stages, aggregate.hint, !aggregate.forbid_disk_use)?;
         let mut cursor = reading.into_cursor(plan, None, Ending::Foreseen);
@@ -128,7 +140,8 @@ impl Db {
 
     #[inline]
     fn reading(&self, operation: Operation<'_>) -> Result<Reading> {
-        let (snapshot, namespace) = (self.store.snapshot(), operation.namespace);
+        let (snapshot, namespace) = (self.snapshot_for(operation), operation.namespace);
+        let is_pinned = matches!(operation.within, Within::Transaction(_) | Within::Moment(_));
         let target = Target::find(self, &snapshot, namespace)?;
         if matches!(target, Target::Missing(_))
             && let Some((base, view)) = self.catalog.resolve(&snapshot, namespace)?
@@ -136,9 +149,9 @@ impl Db {
             let (target, scope) = (Target::find(self, &snapshot, &base)?, operation.scope(&view.collation)?);
             let agrees = *scope.collation() == view.collation;
             ensure!(agrees, OptionNotSupportedOnView, "the view {namespace} can be read only with its own collation");
-            return Ok(Reading { snapshot, target, scope, view_stages: Some(view.stages) });
+            return Ok(Reading { snapshot, is_pinned, target, scope, view_stages: Some(view.stages) });
         }
-        Ok(Reading { snapshot, scope: operation.scope(target.collation())?, target, view_stages: None })
+        Ok(Reading { snapshot, is_pinned, scope: operation.scope(target.collation())?, target, view_stages: None })
     }
 }
 
@@ -171,11 +184,12 @@ impl Reading {
 
     #[inline]
     fn into_cursor(self, plan: Plan, limit: Option<u64>, ending: Ending) -> Cursor {
-        let Self { snapshot, target, .. } = self;
+        let Self { snapshot, is_pinned, target, .. } = self;
         Cursor::new(Query {
             plan,
             target,
             first_snapshot: Some(snapshot),
+            is_pinned,
             remaining: limit.unwrap_or(u64::MAX),
             ending,
         })

@@ -19,7 +19,7 @@ impl Db {
     ) -> Result<Cursor> {
         let Update { filter, sort, hint, multi, upsert, .. } = update;
         let scope = operation
-            .scope(&self.collation_for_writing(operation.namespace)?)?
+            .scope(&self.collation_for_writing(operation)?)?
             .with_constants(update.constants.unwrap_or_default())?;
         let change = Change {
             spec: ValueBuf::new(update.change),
@@ -51,7 +51,7 @@ impl Db {
         change: Option<Change>,
         returning: Option<Returning<'_>>,
     ) -> Result<Cursor> {
-        let scope = operation.scope(&self.collation_for_writing(operation.namespace)?)?;
+        let scope = operation.scope(&self.collation_for_writing(operation)?)?;
         let projection = returning.map(|returning| returning.projection).filter(|projection| !projection.is_empty());
         let parse = |projection| Projection::parse_for_find(projection, &Filter::parse(find.filter, &scope)?, &scope);
         let is_projected = projection.map(parse).transpose()?.is_some();

@@ -34,7 +34,7 @@ impl Writer<'_> {
                 break;
             }
             let id = record_id(oldest.key())?;
-            self.replace(id, Doc::from_trusted(oldest.value()), None)?;
+            self.remove(id, Doc::from_trusted(oldest.value()))?;
             (documents, bytes, self.evicted_through) = (documents - 1, bytes - oldest.value().len() as i64, id.0);
         }
         Ok(())

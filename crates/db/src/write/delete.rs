@@ -1,12 +1,12 @@
 //! Removes one document or many.
 
-use skink_value::{Collation, Doc, DocBuf, Result, Value};
+use skink_value::{Collation, Doc, DocBuf, Result, Value, ensure};
 
 use super::matches::{Criteria, Matcher, Order};
 use super::update::{Image, Returning};
 use super::writer::Writer;
 use crate::catalog::Collection;
-use crate::{Db, Operation};
+use crate::{Db, Operation, Within};
 
 /// One statement of a `delete` command, or the removing form of `findAndModify`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,11 +27,20 @@ impl<'a> Delete<'a> {
 impl Db {
     /// Returns how many documents were removed.
     pub fn delete(&self, operation: Operation<'_>, delete: Delete<'_>) -> Result<u64> {
-        let collation = self.collation_for_writing(operation.namespace)?;
+        ensure!(
+            !delete.multi || !matches!(operation.within, Within::Retry(_)),
+            InvalidOptions,
+            "a delete of many documents cannot be a retryable write"
+        );
+        self.once(operation, |operation| self.run_delete(operation, delete))
+    }
+
+    fn run_delete(&self, operation: Operation<'_>, delete: Delete<'_>) -> Result<u64> {
+        let collation = self.collation_for_writing(operation)?;
         let scope = operation.scope(&collation)?;
         let mut matcher = Matcher::new(delete.criteria(), &scope, &collation)?;
         if delete.multi && !matcher.is_by_id() {
-            let remove = |writer: &mut Writer<'_>, id, old: &Doc| writer.replace(id, old, None).map(|()| true);
+            let remove = |writer: &mut Writer<'_>, id, old: &Doc| writer.remove(id, old).map(|()| true);
             return Ok(self.write_matches(operation, &matcher, Order::AsStored, None, remove)?.changed);
         }
         Ok(self.delete_first(operation, &mut matcher, |_| Ok(Some(())))?.is_some().into())
@@ -48,7 +57,7 @@ impl Db {
         let scope = operation.scope(Collation::simple())?;
         let matcher = Matcher::new(delete.criteria(), &scope, Collation::simple())?;
         let remove = |writer: &mut Writer<'_>, id, old: &Doc| {
-            if calls_for_it(&writer.collection) { writer.replace(id, old, None).map(|()| true) } else { Ok(false) }
+            if calls_for_it(&writer.collection) { writer.remove(id, old).map(|()| true) } else { Ok(false) }
         };
         Ok(self.write_matches(operation, &matcher, Order::AsStored, Some(most), remove)?.changed)
     }
@@ -59,11 +68,13 @@ impl Db {
         delete: Delete<'_>,
         projection: &Doc,
     ) -> Result<Option<DocBuf>> {
-        let collation = self.collation_for_writing(operation.namespace)?;
-        let scope = operation.scope(&collation)?;
-        let mut matcher = Matcher::new(delete.criteria(), &scope, &collation)?;
-        let image = Image::parse(Returning { new: false, projection }, &matcher, &scope)?;
-        self.delete_first(operation, &mut matcher, |old| image.of(Some(old), None))
+        self.once(operation, |operation| {
+            let collation = self.collation_for_writing(operation)?;
+            let scope = operation.scope(&collation)?;
+            let mut matcher = Matcher::new(delete.criteria(), &scope, &collation)?;
+            let image = Image::parse(Returning { new: false, projection }, &matcher, &scope)?;
+            self.delete_first(operation, &mut matcher, |old| image.of(Some(old), None))
+        })
     }
 
     /// Returns what `report` makes of the document, if there was one.
@@ -74,16 +85,16 @@ impl Db {
         report: impl Fn(&Doc) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let mut old = Vec::new();
-        self.transact(operation.interrupt, |mut transaction| {
+        self.in_step(operation, |mut transaction| {
             let Some(collection) = self.catalog.get(transaction.snapshot(), operation.namespace)? else {
                 return Ok(None);
             };
-            let mut writer = Writer::new(transaction, collection);
+            let mut writer = Writer::new(transaction, collection)?;
             let Some(id) = matcher.first(&self.context(&writer.view(self), operation.interrupt), &mut old)? else {
                 return Ok(None);
             };
             let reported = report(Doc::from_trusted(&old))?;
-            writer.replace(id, Doc::from_trusted(&old), None)?;
+            writer.remove(id, Doc::from_trusted(&old))?;
             writer.commit().map(|()| reported)
         })
     }

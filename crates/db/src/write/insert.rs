@@ -1,13 +1,17 @@
 //! Inserts a batch of documents, many to a transaction.
 
 use skink_query::Interrupt;
-use skink_store::Transaction;
-use skink_value::{Code, Doc, Error, Namespace, Result, error};
+use skink_value::{Code, Doc, Error, Result, bail};
 
+use super::TRANSACTION_SIZE;
 use super::storable::check_limits;
 use super::writer::Writer;
 use crate::catalog::CollectionOptions;
-use crate::{Db, Operation};
+use crate::transaction::Step;
+use crate::{Db, Operation, Receipt, Within};
+
+/// Bounds the errors that a receipt has to hold.
+const MOST_FOR_ONE_RECEIPT: usize = 1000;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Insert<'a> {
@@ -42,19 +46,22 @@ pub(super) fn spoils_transaction(error: &Error) -> bool {
 impl Db {
     /// Creates the collection if need be.
     pub fn insert(&self, operation: Operation<'_>, insert: Insert<'_>) -> Inserted {
-        let Operation { namespace, interrupt, .. } = operation;
         let (mut outcome, total) = (Inserted::default(), insert.documents.len());
         while outcome.handled() < total && (insert.unordered || outcome.errors.is_empty()) {
             let start = outcome.handled();
-            let attempt = |transaction: Transaction<'_>, most: usize| {
-                let documents = &insert.documents[start..start + most];
-                self.insert_some(
-                    self.writer_creating(transaction, namespace)?,
-                    Insert { documents, ..insert },
-                    interrupt,
-                )
+            let rest = Insert { documents: &insert.documents[start..], ..insert };
+            let attempt = |step: Step<'_>, most: usize| {
+                let some = Insert { documents: &rest.documents[..most], ..insert };
+                self.insert_some(self.writer_creating(step, operation)?, some, operation.interrupt)
             };
-            match self.transact_some(interrupt, total - start, attempt) {
+            let inserted = match operation.within {
+                Within::Retry(receipt) => {
+                    let within = Within::Retry(Receipt { statement: receipt.statement + start as u32, ..receipt });
+                    self.insert_some_once(Operation { within, ..operation }, rest)
+                }
+                _ => self.in_step_some(operation, total - start, attempt),
+            };
+            match inserted {
                 Ok(Inserted { count, errors }) => {
                     outcome.count += count;
                     outcome.errors.extend(errors.into_iter().map(|(place, error)| (start + place, error)));
@@ -67,6 +74,23 @@ impl Db {
             }
         }
         outcome
+    }
+
+    /// Takes as many documents as their sizes alone decide, so that a retry meets the same receipts.
+    fn insert_some_once(&self, operation: Operation<'_>, insert: Insert<'_>) -> Result<Inserted> {
+        let sizes_before =
+            insert.documents.iter().scan(0, |size, document| Some(std::mem::replace(size, *size + document.size())));
+        let count = sizes_before.take(MOST_FOR_ONE_RECEIPT).take_while(|&size| size < TRANSACTION_SIZE).count();
+        let documents = &insert.documents[..count];
+        self.once(operation, |operation| {
+            let outcome = self.insert(operation, Insert { documents, ..insert });
+            let is_not_the_documents =
+                |error: &Error| spoils_transaction(error) || operation.interrupt.check().is_err();
+            match outcome.errors.iter().find(|(_, error)| is_not_the_documents(error)) {
+                Some((_, error)) => Err(error.clone()),
+                None => Ok(outcome),
+            }
+        })
     }
 
     fn insert_some(&self, mut writer: Writer<'_>, insert: Insert<'_>, interrupt: &Interrupt) -> Result<Inserted> {
@@ -92,18 +116,21 @@ impl Db {
         writer.commit().map(|()| outcome)
     }
 
-    /// If the collection is missing, creates it and asks for another attempt, whose snapshot will have it.
+    /// Creates the collection if it is missing. Outside a transaction that is a commit of its own, and so this then asks
+    /// for another attempt, whose snapshot will have it.
     #[inline]
-    pub(super) fn writer_creating<'a>(
-        &self,
-        mut transaction: Transaction<'a>,
-        namespace: &Namespace,
-    ) -> Result<Writer<'a>> {
+    pub(super) fn writer_creating<'a>(&self, mut step: Step<'a>, operation: Operation<'_>) -> Result<Writer<'a>> {
+        let namespace = operation.namespace;
         super::check_writable(namespace)?;
-        if let Some(collection) = self.catalog.get(transaction.snapshot(), namespace)? {
-            return Ok(Writer::new(transaction, collection));
+        if let Some(collection) = self.catalog.get(step.snapshot(), namespace)? {
+            return Writer::new(step, collection);
         }
-        self.create_if_missing(namespace, &CollectionOptions::default())?;
-        Err(error!(WriteConflict, "{namespace} was created after the write began"))
+        self.create_in(&mut step, namespace, &CollectionOptions::default())?;
+        if let Step::Whole(_) = step {
+            step.finish(None)?;
+            bail!(WriteConflict, "{namespace} was created after the write began");
+        }
+        let collection = self.existing(step.snapshot(), namespace)?;
+        Writer::new(step, collection)
     }
 }

@@ -146,12 +146,12 @@ impl Db {
             if queue.is_empty() {
                 return Ok(total);
             }
-            let (handled, tally) = self.transact_some(interrupt, queue.len(), |mut transaction, most| {
+            let (handled, tally) = self.in_step_some(operation, queue.len(), |mut transaction, most| {
                 let collection =
                     self.catalog.get(transaction.snapshot(), namespace)?.filter(|now| now.records == records);
                 let collection =
                     collection.ok_or_else(|| error!(QueryPlanKilled, "collection dropped or renamed: {namespace}"))?;
-                let (mut writer, mut handled, mut tally) = (Writer::new(transaction, collection), 0, Tally::default());
+                let (mut writer, mut handled, mut tally) = (Writer::new(transaction, collection)?, 0, Tally::default());
                 while handled < most && !writer.is_full() {
                     interrupt.tick()?;
                     let id = queue[handled];
@@ -183,7 +183,7 @@ impl Db {
         order: Order,
         limit: Option<u64>,
     ) -> Result<Option<(skink_store::TableId, Sorted)>> {
-        let snapshot = self.store.snapshot();
+        let snapshot = self.snapshot_for(operation);
         let Some(collection) = self.catalog.get(&snapshot, operation.namespace)? else { return Ok(None) };
         let view = View::of(&collection, &snapshot, &self.catalog);
         let context = self.context(&view, operation.interrupt);

@@ -1,7 +1,7 @@
 //! Inserts, updates and deletes.
 //!
 //! As in MongoDB, each document is written atomically with its index entries, and a write of many documents is not
-//! atomic as a whole. A write that meets a conflict tries again by itself.
+//! atomic as a whole, outside a transaction. A write that meets a conflict tries again by itself.
 
 mod capped;
 mod delete;
@@ -24,8 +24,9 @@ pub(crate) use storable::check_limits;
 pub use update::{Returning, Update, Updated};
 pub(crate) use writer::{Writer, duplicate_key};
 
-use crate::Db;
 use crate::catalog::SYSTEM_VIEWS;
+use crate::transaction::Step;
+use crate::{Db, Operation};
 
 /// A write of many documents commits whenever it holds this many bytes, which bounds its memory and what a conflict
 /// makes it do again.
@@ -46,9 +47,9 @@ fn check_writable(namespace: &Namespace) -> Result<()> {
 impl Db {
     /// The default collation of a collection that is about to be written.
     #[inline]
-    pub(crate) fn collation_for_writing(&self, namespace: &Namespace) -> Result<Collation> {
-        check_writable(namespace)?;
-        let collection = self.find_collection(&self.store.snapshot(), namespace)?;
+    pub(crate) fn collation_for_writing(&self, operation: Operation<'_>) -> Result<Collation> {
+        check_writable(operation.namespace)?;
+        let collection = self.find_collection(&self.snapshot_for(operation), operation.namespace)?;
         Ok(collection.map(|collection| collection.collation().clone()).unwrap_or_default())
     }
 
@@ -57,7 +58,7 @@ impl Db {
     pub(crate) fn transact<T>(
         &self,
         interrupt: &Interrupt,
-        mut attempt: impl FnMut(Transaction<'_>) -> Result<T>,
+        mut attempt: impl FnMut(Transaction) -> Result<T>,
     ) -> Result<T> {
         let (mut conflicts, mut outdated) = (0, 0);
         loop {
@@ -73,20 +74,20 @@ impl Db {
         }
     }
 
-    /// Like [`Self::transact`], for an attempt that writes as many documents as it is told, up to `most`.
+    /// Like [`Self::in_step`], for an attempt that writes as many documents as it is told, up to `most`.
     ///
     /// Each failure halves that, so that a hot document or a nearly full disk cannot hold up a whole batch.
-    fn transact_some<T>(
+    fn in_step_some<T>(
         &self,
-        interrupt: &Interrupt,
+        operation: Operation<'_>,
         mut most: usize,
-        mut attempt: impl FnMut(Transaction<'_>, usize) -> Result<T>,
+        mut attempt: impl FnMut(Step<'_>, usize) -> Result<T>,
     ) -> Result<T> {
         loop {
             let mut tried = most;
-            let result = self.transact(interrupt, |transaction| {
+            let result = self.in_step(operation, |step| {
                 (tried, most) = (most, most.div_ceil(2));
-                attempt(transaction, tried)
+                attempt(step, tried)
             });
             if tried <= 1 || !result.as_ref().is_err_and(|error| error.code() == Code::OutOfDiskSpace) {
                 return result;

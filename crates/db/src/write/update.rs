@@ -9,7 +9,7 @@ use skink_value::{Array, Doc, DocBuf, Result, Value, ValueBuf, ensure};
 use super::matches::{Criteria, Matcher, Order};
 use super::storable::check_limits;
 use super::writer::Writer;
-use crate::{Db, Operation};
+use crate::{Db, Operation, Within};
 
 /// One statement of an `update` command, or the updating form of `findAndModify`.
 #[derive(Clone, Copy, Debug)]
@@ -100,6 +100,8 @@ struct Statement<'a> {
     db: &'a Db,
     operation: Operation<'a>,
     change: skink_query::update::Update<'a>,
+    /// The change before it was compiled.
+    written: Value<'a>,
     upsert: bool,
     fill_timestamps: bool,
     bypass_validation: bool,
@@ -107,7 +109,12 @@ struct Statement<'a> {
 
 impl Db {
     pub fn update(&self, operation: Operation<'_>, update: Update<'_>) -> Result<Updated> {
-        Ok(self.run_update(operation, update, None)?.0)
+        ensure!(
+            !update.multi || !matches!(operation.within, Within::Retry(_)),
+            InvalidOptions,
+            "an update of many documents cannot be a retryable write"
+        );
+        Ok(self.once(operation, |operation| self.run_update(operation, update, None))?.0)
     }
 
     pub fn find_and_update(
@@ -116,7 +123,7 @@ impl Db {
         update: Update<'_>,
         returning: Returning<'_>,
     ) -> Result<(Updated, Option<DocBuf>)> {
-        self.run_update(operation, update, Some(returning))
+        self.once(operation, |operation| self.run_update(operation, update, Some(returning)))
     }
 
     fn run_update(
@@ -126,7 +133,7 @@ impl Db {
         returning: Option<Returning<'_>>,
     ) -> Result<(Updated, Option<DocBuf>)> {
         let Update { filter, sort, hint, upsert, bypass_validation, .. } = update;
-        let collation = self.collation_for_writing(operation.namespace)?;
+        let collation = self.collation_for_writing(operation)?;
         let mut scope = operation.scope(&collation)?;
         if let Some(constants) = update.constants {
             scope = scope.with_constants(constants)?;
@@ -137,7 +144,15 @@ impl Db {
         let image = returning.map(|returning| Image::parse(returning, &matcher, &scope)).transpose()?;
         let fill_timestamps =
             !update.keep_empty_timestamps && (change.is_replacement() || update.change.as_array().is_some());
-        let statement = Statement { db: self, operation, change, upsert, fill_timestamps, bypass_validation };
+        let statement = Statement {
+            db: self,
+            operation,
+            change,
+            written: update.change,
+            upsert,
+            fill_timestamps,
+            bypass_validation,
+        };
 
         if update.multi && !matcher.is_by_id() {
             let mut new = Vec::new();
@@ -158,11 +173,11 @@ impl Statement<'_> {
     fn run_once(&self, matcher: &mut Matcher<'_>, image: Option<&Image>) -> Result<(Updated, Option<DocBuf>)> {
         let Self { db, operation: Operation { namespace, interrupt, .. }, .. } = *self;
         let (mut old, mut new) = (Vec::new(), Vec::new());
-        db.transact(interrupt, |mut transaction| {
+        db.in_step(self.operation, |mut transaction| {
             let mut writer = if self.upsert {
-                db.writer_creating(transaction, namespace)?
+                db.writer_creating(transaction, self.operation)?
             } else if let Some(collection) = db.catalog.get(transaction.snapshot(), namespace)? {
-                Writer::new(transaction, collection)
+                Writer::new(transaction, collection)?
             } else {
                 return Ok(Default::default());
             };
@@ -215,7 +230,7 @@ impl Statement<'_> {
             writer.validate(Some(old), new)?;
         }
         if differs {
-            writer.replace(id, old, Some(new))?;
+            writer.update(id, old, new, self.written)?;
         }
         Ok(true)
     }

@@ -9,23 +9,24 @@ use std::sync::atomic::Ordering;
 
 use skink_query::RecordId;
 use skink_query::index::{IndexKey, IndexSpec, Multikey};
-use skink_store::Transaction;
 use skink_value::{ArrayBuf, Doc, Error, Namespace, Result, Value, doc, ensure, error};
 use smallvec::SmallVec;
 
 use super::{KeyChange, TRANSACTION_SIZE};
 use crate::Db;
 use crate::catalog::Collection;
+use crate::changes::note;
 use crate::error::{Coded, CodedIn};
 use crate::layout::{IndexTable, RecordKey};
 use crate::read::View;
+use crate::transaction::{Step, Written};
 
 /// For one document, in all its indexes together.
 const MOST_KEY_BYTES: usize = 128 << 20;
 const MOST_IDS_AT_ONCE: usize = 128;
 
 pub struct Writer<'a> {
-    pub(super) transaction: Transaction<'a>,
+    pub(super) transaction: Step<'a>,
     pub(super) collection: Arc<Collection>,
     /// The last record that this transaction has pushed out of a capped collection.
     pub(super) evicted_through: u64,
@@ -55,9 +56,15 @@ pub fn duplicate_key(namespace: &Namespace, spec: &IndexSpec, key: IndexKey<'_>)
 
 impl<'a> Writer<'a> {
     /// `collection` must be from the transaction's snapshot.
-    pub fn new(transaction: Transaction<'a>, collection: Arc<Collection>) -> Self {
+    pub fn new(transaction: Step<'a>, collection: Arc<Collection>) -> Result<Self> {
+        let (namespace, would_hold_up) = (&collection.namespace, collection.cap.is_some() && transaction.may_linger());
+        ensure!(
+            !would_hold_up,
+            OperationNotSupportedInTransaction,
+            "a transaction cannot write to {namespace}, which is capped"
+        );
         let (written, changes, new_arrays, buffer) = Default::default();
-        Self { transaction, collection, evicted_through: 0, fresh_ids: 0..0, written, changes, new_arrays, buffer }
+        Ok(Self { transaction, collection, evicted_through: 0, fresh_ids: 0..0, written, changes, new_arrays, buffer })
     }
 
     /// The collection, with the writes so far.
@@ -67,7 +74,7 @@ impl<'a> Writer<'a> {
 
     /// Whether it is time to commit.
     pub fn is_full(&self) -> bool {
-        self.transaction.size() >= TRANSACTION_SIZE
+        self.transaction.added() >= TRANSACTION_SIZE
     }
 
     /// Asks the collection's validator, if it has one, whether `new` may be written in place of `old`.
@@ -92,19 +99,28 @@ impl<'a> Writer<'a> {
         let id = RecordId(self.fresh_ids.start);
         self.write_indexes(id, None, Some(document))?;
         self.transaction.insert(self.collection.records, &RecordKey::new(id), document.as_bytes());
+        note::insert(self.transaction.note());
         self.fresh_ids.start += 1;
         self.collection.cap.map_or(Ok(()), |cap| self.evict(cap))
     }
 
-    /// Replaces a record that this transaction has read as `old`, or with no new document removes it.
-    pub fn replace(&mut self, id: RecordId, old: &Doc, new: Option<&Doc>) -> Result<()> {
+    /// Replaces a record that this transaction has read as `old`. `change` is the update as it was written.
+    pub fn update(&mut self, id: RecordId, old: &Doc, new: &Doc, change: Value<'_>) -> Result<()> {
         let (records, key) = (self.collection.records, RecordKey::new(id));
         self.transaction.claim(records, &key).coded()?;
-        self.write_indexes(id, Some(old), new)?;
-        match new {
-            Some(new) => self.transaction.replace(records, &key, old.size(), new.as_bytes()),
-            None => self.transaction.remove(records, &key, old.size()),
-        }
+        self.write_indexes(id, Some(old), Some(new))?;
+        self.transaction.replace(records, &key, old.size(), new.as_bytes());
+        note::update(self.transaction.note(), old, new, change, self.collection.keeps_images);
+        Ok(())
+    }
+
+    /// Removes a record that this transaction has read as `old`.
+    pub fn remove(&mut self, id: RecordId, old: &Doc) -> Result<()> {
+        let (records, key) = (self.collection.records, RecordKey::new(id));
+        self.transaction.claim(records, &key).coded()?;
+        self.write_indexes(id, Some(old), None)?;
+        self.transaction.remove(records, &key, old.size());
+        note::delete(self.transaction.note(), old, self.collection.keeps_images);
         Ok(())
     }
 
@@ -156,6 +172,9 @@ impl<'a> Writer<'a> {
                 self.new_arrays.push((place, arrays.clone()));
             }
         }
+        if self.written.is_empty() {
+            note::collection(self.transaction.note(), &self.collection);
+        }
         self.written.push(id);
         Ok(())
     }
@@ -164,22 +183,13 @@ impl<'a> Writer<'a> {
         if self.written.is_empty() {
             return Ok(());
         }
-        // Taken before the catalog entry is claimed: an index build that holds this lock is about to claim it too.
-        let build = self.collection.activity.written_during_build.read();
         self.collection.guard(&mut self.transaction);
         if !self.new_arrays.is_empty() {
             self.collection.change(&mut self.transaction, |entry| {
                 self.new_arrays.iter().for_each(|(place, arrays)| entry.indexes[*place].multikey.add(arrays));
             })?;
         }
-        self.transaction.commit().coded()?;
-        if let Some(written) = &*build {
-            written.lock().extend(self.written);
-        }
-        if self.collection.cap.is_some() {
-            self.collection.activity.evicted_through.fetch_max(self.evicted_through, Ordering::Relaxed);
-            self.collection.activity.written.raise();
-        }
-        Ok(())
+        let Self { transaction, collection, written: records, evicted_through, .. } = self;
+        transaction.finish(Some(Written { collection, records, evicted_through }))
     }
 }

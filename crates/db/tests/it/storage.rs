@@ -11,7 +11,7 @@ fn documents() -> Vec<DocBuf> {
 
 fn load(db: &Db, name: &str, options: &str) -> CollectionInfo {
     let collection = Collection::new(db, name);
-    db.create_collection(&collection.namespace, &parse(options)).unwrap();
+    db.create_collection(collection.operation(), &parse(options)).unwrap();
     collection.insert(&documents()).unwrap();
     db.checkpoint().unwrap();
     db.collection(&collection.namespace).unwrap().unwrap()
@@ -62,7 +62,7 @@ fn a_storage_setting_that_would_be_ignored_is_refused() {
     let db = Db::open(folder.path(), Options::default()).unwrap();
     for (setting, named) in [("block_compressor=brotli", "brotli"), ("leaf_page_max=1MB", "leaf_page_max")] {
         let error =
-            db.create_collection(&Collection::new(&db, "c").namespace, &parse(&configured(setting))).unwrap_err();
+            db.create_collection(Collection::new(&db, "c").operation(), &parse(&configured(setting))).unwrap_err();
         assert!(error.code() == Code::BadValue && error.message().contains(named), "{error}");
     }
     assert!(db.collections(None).unwrap().is_empty());

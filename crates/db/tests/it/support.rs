@@ -25,7 +25,7 @@ impl<'a> Collection<'a> {
         Self { db, namespace: Namespace::new("test", name).unwrap(), interrupt: Interrupt::default() }
     }
 
-    fn operation(&self) -> Operation<'_> {
+    pub fn operation(&self) -> Operation<'_> {
         Operation::new(&self.namespace, &self.interrupt)
     }
 

@@ -3,10 +3,10 @@
 use skink_db::{Aggregate, Cursor, Verbosity};
 use skink_value::{ArrayBuf, Doc, DocWriter, Namespace, Result, Value, bail, ensure};
 
-use super::explain;
+use super::{change_stream, explain};
 use crate::reply::{DEFAULT_FIRST_BATCH, FirstBatch};
 use crate::reports;
-use crate::request::{Call, CursorOptions, Hint, List, Switch, Truth, arguments};
+use crate::request::{Call, CursorOptions, Durability, Hint, List, Switch, Truth, arguments};
 
 /// The stages that make their own documents, and so can start a pipeline that names no collection.
 const SOURCES: [&str; 6] =
@@ -33,7 +33,13 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     }
     let Some(options) = &request.cursor else { bail!(FailedToParse, "aggregate needs the 'cursor' option") };
     let cursor = request.open(call, &namespace)?;
-    FirstBatch::of(options.batch_size.unwrap_or(DEFAULT_FIRST_BATCH)).write(call, namespace, cursor, reply)
+    let is_stream = cursor.resume_token().is_some();
+    let writes = request.pipeline.iter().last().is_some_and(|last| last.contains("$out") || last.contains("$merge"));
+    if writes && call.server.replica_set.is_some() && !call.body.contains("writeConcern") {
+        call.durability = Durability::Synced;
+    }
+    FirstBatch { awaits_data: is_stream, ..FirstBatch::of(options.batch_size.unwrap_or(DEFAULT_FIRST_BATCH)) }
+        .write(call, namespace, cursor, reply)
 }
 
 pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
@@ -60,9 +66,18 @@ impl Request<'_> {
             bypass_validation: self.bypass_validation.is_on(),
         };
         let operation = call.operation(namespace, self.collation, self.variables);
+        if let Some(argument) = change_stream::starting(aggregate.pipeline)? {
+            return change_stream::open(call, operation, argument, aggregate.pipeline);
+        }
         let Some((report, argument)) = reports::starting(aggregate.pipeline)? else {
             return call.db().aggregate(operation, aggregate);
         };
+        ensure!(
+            call.transaction().is_none(),
+            OperationNotSupportedInTransaction,
+            "{} cannot be part of a transaction",
+            report.name
+        );
         let documents = (report.make)(call, namespace, argument)?;
         let rest: ArrayBuf = aggregate.pipeline.iter().skip(1).collect();
         call.db().aggregate_over(operation, report.name, documents, Aggregate { pipeline: &rest, ..aggregate })

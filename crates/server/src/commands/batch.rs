@@ -31,7 +31,7 @@ impl<'a, S: Arguments<'a>> Statements<S> {
         let mut errors = Vec::new();
         for (index, statement) in self.0.iter().enumerate() {
             if let Err(error) = call.interrupt().tick().and_then(|()| execute(index, statement)) {
-                let is_last = ordered != Some(false) || is_interruption(&error);
+                let is_last = !call.is_unordered(ordered) || is_interruption(&error);
                 errors.push((index, error));
                 if is_last {
                     break;

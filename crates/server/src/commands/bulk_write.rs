@@ -85,13 +85,14 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let writes = call.batch(request.operations)?.into_iter().map(|write| parse(write, &namespaces));
     let writes: Vec<(&Namespace, Write<'_>)> = writes.collect::<Result<_>>()?;
 
-    let unordered = request.ordered == Some(false);
+    let unordered = call.is_unordered(request.ordered);
     let keep_empty_timestamps = request.keep_empty_timestamps.is_on();
     let bypass_validation = request.bypass_validation.is_on();
     let mut report = Report { errors_only: request.errors_only.is_on(), ..Report::default() };
     while let Some((namespace, write)) = writes.get(report.next).filter(|_| unordered || report.errors == 0) {
         call.interrupt().tick()?;
-        let operation = |collation| call.operation(namespace, collation, request.variables);
+        let place = report.next;
+        let operation = |collation| call.statement(place, namespace, collation, request.variables);
         match write {
             Write::Insert(_) => {
                 let documents = writes[report.next..].iter().map_while(|next| match next {
@@ -122,6 +123,9 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         }
     }
 
+    if report.errors > 0 {
+        call.note_write_error();
+    }
     let (namespace, results) = (Namespace::new("admin", "$cmd.bulkWrite")?, Cursor::over(report.results, Doc::EMPTY)?);
     FirstBatch::of_listing(request.cursor).write(call, namespace, results, reply)?;
     reply.push("nErrors", count(report.errors)).push("nInserted", count(report.inserted));

@@ -6,7 +6,7 @@ use crate::request::{Call, is_generic};
 
 pub fn run(call: &mut Call<'_>, _reply: &mut DocWriter<'_>) -> Result<()> {
     let options = collection_options(call)?;
-    call.db().create_collection(&call.namespace()?, &options)
+    call.db().create_collection(call.operation(&call.namespace()?, None, None), &options)
 }
 
 /// The command's own fields, after those that every command takes have been checked.

@@ -47,13 +47,14 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let namespace = call.namespace()?;
     let statements = Statements::<Statement<'_>>::parse(call, request.deletes)?;
     let mut removed = 0;
-    let errors = statements.run(call, request.ordered, |_, statement| {
-        removed +=
-            call.db().delete(call.operation(&namespace, statement.collation, request.variables), statement.lower())?;
+    let errors = statements.run(call, request.ordered, |index, statement| {
+        removed += call
+            .db()
+            .delete(call.statement(index, &namespace, statement.collation, request.variables), statement.lower())?;
         Ok(())
     });
     reply.push("n", reply::count(removed));
-    reply::write_errors(reply, &errors)
+    reply::write_errors(call, reply, &errors)
 }
 
 pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {

@@ -18,6 +18,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let Request { key, filter, hint, collation } = call.parse()?;
     let distinct = Distinct { key, filter: filter.unwrap_or_default(), hint: Hint::given(hint) };
     reply.push("values", call.db().distinct(call.operation(&call.untyped_namespace()?, collation, None), distinct)?);
+    call.moment.as_ref().inspect(|moment| _ = reply.push("atClusterTime", moment.time));
     Ok(())
 }
 

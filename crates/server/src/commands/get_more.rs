@@ -45,10 +45,16 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
 }
 
 fn admit(call: &Call<'_>, namespace: &Namespace, owner: &Owner) -> Result<()> {
+    ensure!(owner.user == call.client.identity, Unauthorized, "the cursor belongs to another user");
     match (owner.session, call.session) {
         (None, Some(_)) => bail!(50736, "the cursor was opened outside a session, and cannot be read in one"),
         (Some(_), None) => bail!(50737, "the cursor was opened in a session, and cannot be read outside it"),
         (opener, reader) => ensure!(opener == reader, 50738, "the cursor was opened in another session"),
+    }
+    match (owner.transaction, call.transaction()) {
+        (None, Some(_)) => bail!(50739, "the cursor was opened outside a transaction, and cannot be read in one"),
+        (Some(_), None) => bail!(50740, "the cursor was opened in a transaction, and cannot be read outside it"),
+        (opener, reader) => ensure!(opener == reader, 50741, "the cursor was opened in another transaction"),
     }
     ensure!(owner.namespace == *namespace, Unauthorized, "the cursor belongs to {}, not {namespace}", owner.namespace);
     ensure!(

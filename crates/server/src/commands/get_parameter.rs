@@ -2,8 +2,8 @@
 
 use skink_value::{DocWriter, MAX_MESSAGE_DEPTH, Result, Value, doc, ensure};
 
-use crate::cursors::SESSION_TIMEOUT_MINUTES;
 use crate::request::Call;
+use crate::sessions::TIMEOUT_MINUTES;
 
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     call.parse::<()>()?;
@@ -13,7 +13,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let parameters = doc! {
         "cursorTimeoutMillis": call.server.config.cursor_timeout.as_millis() as i64,
         "featureCompatibilityVersion": doc! { "version": "8.0" },
-        "localLogicalSessionTimeoutMinutes": SESSION_TIMEOUT_MINUTES,
+        "localLogicalSessionTimeoutMinutes": TIMEOUT_MINUTES,
         "maxBSONDepth": MAX_MESSAGE_DEPTH as i32,
     };
 

@@ -20,11 +20,11 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let namespace = call.namespace()?;
     let insert = Insert {
         documents: &call.batch(request.documents)?,
-        unordered: request.ordered == Some(false),
+        unordered: call.is_unordered(request.ordered),
         keep_empty_timestamps: request.keep_empty_timestamps.is_on(),
         bypass_validation: request.bypass_validation.is_on(),
     };
     let Inserted { count, errors } = call.db().insert(call.operation(&namespace, None, None), insert);
     reply.push("n", reply::count(count));
-    reply::write_errors(reply, &errors)
+    reply::write_errors(call, reply, &errors)
 }

@@ -6,6 +6,7 @@ mod aggregate;
 mod batch;
 mod build_info;
 mod bulk_write;
+mod change_stream;
 mod coll_mod;
 mod coll_stats;
 mod connection_status;
@@ -33,9 +34,11 @@ mod list_collections;
 mod list_commands;
 mod list_databases;
 mod list_indexes;
+mod outcome;
 mod ping;
 mod plan_cache_clear;
 mod rename_collection;
+mod repl_set;
 mod sessions;
 mod shutdown;
 mod table;
@@ -47,13 +50,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use coll_stats::write_storage_stats;
 use skink_db::Cursor;
-use skink_value::{DocWriter, Result, ensure, error};
+use skink_value::{Doc, DocWriter, Result, ensure, error};
 
 use crate::connection::Client;
-use crate::reply;
 use crate::request::{Call, Durability};
 use crate::server::Shared;
+use crate::sessions::Turn;
 use crate::wire::{MAX_MESSAGE_SIZE, Message};
+use crate::{operations, reply};
 
 /// Writes every field of the reply but `ok`.
 type Run = fn(&mut Call<'_>, &mut DocWriter<'_>) -> Result<()>;
@@ -86,6 +90,12 @@ pub enum Trait {
     Reads,
     /// Takes the `readConcern` level `snapshot`.
     Snapshot,
+    /// May be part of a transaction.
+    Transactional,
+    /// Commits or aborts one.
+    EndsTransaction,
+    /// Takes a `txnNumber` outside a transaction, and then takes effect once.
+    Retryable,
 }
 
 impl Command {
@@ -110,21 +120,23 @@ pub enum Sequel {
 pub fn run(server: &Shared, client: &mut Client, message: &Message<'_>, output: &mut Vec<u8>) -> Sequel {
     let start = output.len();
     let outcome = catch_unwind(AssertUnwindSafe(|| execute(server, client, message, &mut DocWriter::new(output))));
-    client.peer.end();
-    let error = match outcome {
-        Ok(Ok(sequel)) => return sequel,
-        Ok(Err(error)) => error,
-        Err(_) => error!(InternalError, "the command met a fault in Skink; the server's log says where"),
-    };
-    output.truncate(start);
-    reply::failure(&mut DocWriter::new(output), &error);
-    Sequel::Nothing
+    let panicked = |_| Err(error!(InternalError, "the command met a fault in Skink; the server's log says where"));
+    let sequel = outcome.unwrap_or_else(panicked).unwrap_or_else(|error| {
+        output.truncate(start);
+        let reply = &mut DocWriter::new(output);
+        reply::failure(reply, &error);
+        outcome::label(message.body, &error, reply);
+        outcome::tell_time(server, reply);
+        Sequel::Nothing
+    });
+    operations::end(server, client, message, Doc::from_trusted(&output[start..]));
+    sequel
 }
 
 #[inline]
 fn execute(server: &Shared, client: &mut Client, message: &Message<'_>, reply: &mut DocWriter<'_>) -> Result<Sequel> {
     let command = table::named_by(message.body)?;
-    server.peers.begin(&client.peer, command, message.body);
+    server.peers.begin(client, command, message.body);
     let merged;
     let sequence =
         message.sequences.iter().copied().find(|sequence| command.batch.is_some_and(|name| sequence.name == name));
@@ -137,24 +149,30 @@ fn execute(server: &Shared, client: &mut Client, message: &Message<'_>, reply: &
     let mut call = Call::new(server, client, command, body);
     call.sequence = sequence;
     let empty = reply.size();
-    (command.run)(&mut call, reply)?;
-    if call.durability == Durability::Unacknowledged && matches!(command.name, "insert" | "update" | "delete") {
+    if let Err(error) = (command.run)(&mut call, reply) {
+        let has_expired = call.turn.as_ref().and_then(Turn::time_left).is_some_and(|left| left.is_zero());
+        ensure!(
+            !has_expired,
+            TransactionExceededLifetimeLimitSeconds,
+            "the transaction outlived transactionLifetimeLimitSeconds"
+        );
+        return Err(error);
+    }
+    if matches!(call.durability, Durability::Unacknowledged) && matches!(command.name, "insert" | "update" | "delete") {
         reply.rewind(empty);
         reply.push("n", 0);
         if command.name == "update" {
             reply.push("nModified", 0);
         }
     }
-    if call.durability == Durability::Synced
-        && let Err(error) = server.db.sync()
-    {
-        reply::describe(&mut reply.document("writeConcernError"), &error);
-    }
-    let size = reply.push("ok", 1.0).size();
+    outcome::meet_write_concern(&call, reply);
+    outcome::tell_time(server, reply.push("ok", 1.0));
+    let size = reply.size();
     ensure!(
         size < MAX_MESSAGE_SIZE - 1024,
         BSONObjectTooLarge,
         "the command ran, but its reply of {size} bytes is too large"
     );
+    call.turn.take().into_iter().for_each(Turn::succeed);
     Ok(call.sequel)
 }

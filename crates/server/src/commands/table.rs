@@ -2,47 +2,56 @@
 
 use skink_value::{BStr, Doc, Error, Result, error};
 
-use super::Trait::{Admin, Lenient, Reads, Snapshot, Stable, Writes};
+use super::Trait::{Admin, EndsTransaction, Lenient, Reads, Retryable, Snapshot, Stable, Transactional, Writes};
 use super::*;
 
 /// Searched from the top, so the busiest come first.
 #[rustfmt::skip]
 pub static COMMANDS: &[Command] = &[
-    row("find", find::run, &[Stable, Reads, Snapshot], "Selects documents").planned(find::plan),
-    row("update", update::run, &[Stable, Writes], "Changes documents").planned(update::plan).batched("updates"),
-    row("insert", insert::run, &[Stable, Writes], "Adds documents").batched("documents"),
-    row("getMore", get_more::run, &[Stable], "Reads a cursor's next batch"),
-    row("delete", delete::run, &[Stable, Writes], "Removes documents").planned(delete::plan).batched("deletes"),
-    row("aggregate", aggregate::run, &[Stable, Reads, Snapshot, Writes], "Runs a pipeline").planned(aggregate::plan),
-    row("findAndModify", find_and_modify::run, &[Stable, Writes], "Changes or removes a document and returns it")
+    row("find", find::run, &[Stable, Reads, Snapshot, Transactional], "Selects documents").planned(find::plan),
+    row("update", update::run, &[Stable, Writes, Transactional, Retryable], "Changes documents").planned(update::plan).batched("updates"),
+    row("insert", insert::run, &[Stable, Writes, Transactional, Retryable], "Adds documents").batched("documents"),
+    row("getMore", get_more::run, &[Stable, Transactional], "Reads a cursor's next batch"),
+    row("delete", delete::run, &[Stable, Writes, Transactional, Retryable], "Removes documents").planned(delete::plan).batched("deletes"),
+    row("aggregate", aggregate::run, &[Stable, Reads, Snapshot, Writes, Transactional], "Runs a pipeline").planned(aggregate::plan),
+    row("findAndModify", find_and_modify::run, &[Stable, Writes, Transactional, Retryable], "Changes or removes a document and returns it")
         .planned(find_and_modify::plan).or("findandmodify"),
-    row("bulkWrite", bulk_write::run, &[Stable, Admin, Writes], "Writes to several collections").batched("ops"),
+    row("bulkWrite", bulk_write::run, &[Stable, Admin, Writes, Transactional, Retryable], "Writes to several collections").batched("ops"),
     row("count", count::run, &[Stable, Reads], "Counts documents").planned(count::plan),
-    row("distinct", distinct::run, &[Reads, Snapshot], "Lists the values of a field").planned(distinct::plan),
-    row("killCursors", kill_cursors::run, &[Stable], "Closes cursors"),
+    row("distinct", distinct::run, &[Reads, Snapshot, Transactional], "Lists the values of a field").planned(distinct::plan),
+    row("killCursors", kill_cursors::run, &[Stable, Transactional], "Closes cursors"),
     row("explain", explain::run, &[Stable], "Shows how a command finds its documents"),
 
-    row("hello", hello::run, &[Stable, Lenient], "Describes the server to a driver"),
-    row("isMaster", hello::run, &[Lenient], "The older name of hello").or("ismaster"),
+    row("hello", hello::run, &[Stable, Lenient, Transactional], "Describes the server to a driver"),
+    row("isMaster", hello::run, &[Lenient, Transactional], "The older name of hello").or("ismaster"),
     row("ping", ping::run, &[Stable], "Checks that the server answers"),
-    row("buildInfo", build_info::run, &[Lenient], "Gives the server's version").or("buildinfo"),
-    row("connectionStatus", connection_status::run, &[], "Says who the connection is signed in as"),
+    row("buildInfo", build_info::run, &[Lenient, Transactional], "Gives the server's version").or("buildinfo"),
+    row("connectionStatus", connection_status::run, &[Transactional], "Says who the connection is signed in as"),
     row("whatsmyuri", whatsmyuri::run, &[Lenient], "Gives the client's address"),
     row("listCommands", list_commands::run, &[Lenient], "Lists the commands"),
 
     row("startSession", sessions::start, &[Lenient], "Makes a session id"),
-    row("refreshSessions", sessions::refresh, &[Stable], "Keeps the cursors of sessions alive"),
-    row("endSessions", sessions::end, &[Stable], "Closes the cursors of sessions"),
-    row("killSessions", sessions::kill, &[], "Closes the cursors of some sessions, or of all"),
+    row("refreshSessions", sessions::refresh, &[Stable], "Keeps sessions alive"),
+    row("endSessions", sessions::end, &[Stable], "Ends sessions, with their transactions and cursors"),
+    row("killSessions", sessions::kill, &[], "Stops what some or all of the user's sessions are doing"),
+    row("killAllSessions", sessions::kill_all, &[], "Stops what the sessions of some users, or of all, are doing"),
+    row("killAllSessionsByPattern", sessions::kill_by_pattern, &[], "Stops what some sessions of any user are doing"),
+    row("commitTransaction", sessions::commit_transaction, &[Stable, Admin, Writes, EndsTransaction], "Commits a transaction"),
+    row("abortTransaction", sessions::abort_transaction, &[Stable, Admin, Writes, EndsTransaction], "Aborts a transaction"),
 
-    row("create", create::run, &[Stable, Writes, Lenient], "Creates a collection"),
+    row("replSetInitiate", repl_set::initiate, &[Admin, Lenient], "Starts a replica set of one member"),
+    row("replSetReconfig", repl_set::reconfig, &[Admin], "Changes the replica set's configuration"),
+    row("replSetGetConfig", repl_set::get_config, &[Admin], "Gives the replica set's configuration"),
+    row("replSetGetStatus", repl_set::get_status, &[Admin, Lenient], "Gives the state of the replica set"),
+
+    row("create", create::run, &[Stable, Writes, Lenient, Transactional], "Creates a collection"),
     row("collMod", coll_mod::run, &[Stable, Writes, Lenient], "Changes a collection, an index or a view"),
     row("drop", drop::run, &[Stable, Writes], "Removes a collection"),
     row("dropDatabase", drop_database::run, &[Stable, Writes], "Removes a database"),
     row("renameCollection", rename_collection::run, &[Admin, Writes], "Renames a collection"),
     row("listCollections", list_collections::run, &[Stable], "Lists a database's collections"),
     row("listDatabases", list_databases::run, &[Stable, Admin], "Lists the databases"),
-    row("createIndexes", create_indexes::run, &[Stable, Writes], "Builds indexes"),
+    row("createIndexes", create_indexes::run, &[Stable, Writes, Transactional], "Builds indexes"),
     row("listIndexes", list_indexes::run, &[Stable], "Lists a collection's indexes"),
     row("dropIndexes", drop_indexes::run, &[Stable, Writes], "Removes indexes").or("deleteIndexes"),
     row("dbStats", db_stats::run, &[], "Gives a database's counts and sizes").or("dbstats"),
@@ -59,12 +68,12 @@ pub static COMMANDS: &[Command] = &[
 ];
 
 /// MongoDB's commands that Skink does not have, so that asking for one is told apart from a typing mistake.
-const UNSUPPORTED: &str = "abortTransaction analyze applyOps authenticate autoCompact cloneCollectionAsCapped \
-    commitTransaction compact compactStructuredEncryptionData connPoolStats convertToCapped createRole \
+const UNSUPPORTED: &str = "analyze applyOps authenticate autoCompact cloneCollectionAsCapped \
+    compact compactStructuredEncryptionData connPoolStats convertToCapped createRole \
     createSearchIndexes createUser dataSize dbHash dropAllRolesFromDatabase dropAllUsersFromDatabase \
     dropConnections dropRole dropSearchIndex dropUser features filemd5 fsyncUnlock getClusterParameter getCmdLineOpts \
     getDefaultRWConcern getDiagnosticData grantPrivilegesToRole grantRolesToRole grantRolesToUser hostInfo \
-    invalidateUserCache killAllSessions killAllSessionsByPattern listSearchIndexes lockInfo logRotate logout \
+    invalidateUserCache listSearchIndexes lockInfo logRotate logout \
     mapReduce mapreduce planCacheClearFilters planCacheListFilters planCacheSetFilter profile reIndex \
     removeQuerySettings revokePrivilegesFromRole revokeRolesFromRole revokeRolesFromUser rolesInfo rotateCertificates \
     saslContinue saslStart serverStatus setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion \
@@ -81,9 +90,7 @@ pub fn named_by(body: &Doc) -> Result<&'static Command> {
 
 #[cold]
 fn refusal(name: &BStr) -> Error {
-    if name.starts_with(b"replSet") {
-        error!(NoReplicationEnabled, "{name} needs a replica set, and this server stands alone")
-    } else if UNSUPPORTED.split(' ').any(|known| name == known) {
+    if name.starts_with(b"replSet") || UNSUPPORTED.split(' ').any(|known| name == known) {
         Error::unsupported(format_args!("the {name} command"))
     } else {
         error!(

@@ -39,7 +39,8 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let (mut affected, mut modified, mut upserted) = (0, 0, Vec::new());
     let errors = statements.run(call, request.ordered, |index, statement| {
         let update = statement.lower(&request)?;
-        let updated = call.db().update(call.operation(&namespace, statement.collation, request.variables), update)?;
+        let updated =
+            call.db().update(call.statement(index, &namespace, statement.collation, request.variables), update)?;
         affected += if updated.upserted_id.is_some() { 1 } else { updated.matched };
         modified += updated.modified;
         upserted.extend(updated.upserted_id.map(|id| (index, id)));
@@ -53,7 +54,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
             list.document().push("index", reply::count(index)).push("_id", id);
         }
     }
-    reply::write_errors(reply, &errors)
+    reply::write_errors(call, reply, &errors)
 }
 
 pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {

@@ -39,7 +39,7 @@ use Treatment::{Apply, Ignore};
 const AUTHENTICATION: Treatment = refuse("authentication");
 const TLS: Treatment = refuse("TLS");
 const ENCRYPTION: Treatment = refuse("encryption at rest");
-const REPLICATION: Treatment = refuse("replication");
+const REPLICATION: Treatment = refuse("this setting of replication");
 const SHARDING: Treatment = refuse("sharding");
 const AUDITING: Treatment = refuse("auditing");
 
@@ -69,6 +69,12 @@ pub static SETTINGS: &[Setting] = &[
         .help("BOOL", "Whether new indexes store what neighbouring keys share only once [default: true]"),
     switch("", &["accept-journal-loss"], Apply(|config, text| set(&mut config.storage.accept_journal_loss, text)))
         .about("Start although the journal is damaged or missing, giving up the writes from there on"),
+    valued("replication.replSetName", &["replSet", "replSetName"], Apply(|config, text| set(config.replica_set.insert("".into()), text)))
+        .help("NAME", "Be a replica set of one member, once replSetInitiate has been run"),
+    valued("replication.oplogSizeMB", &["oplogSize"], Apply(set_history_size))
+        .help("MEGABYTES", "How much of the log to keep for change streams [default: 1024 once one has been opened]"),
+    valued("storage.oplogMinRetentionHours", &["oplogMinRetentionHours"], Apply(set_history_age))
+        .help("HOURS", "Keep the log at least this long, whatever its size [default: 0]"),
     valued("systemLog.path", &["logpath"], Apply(|config, text| set(config.log_file.insert("".into()), text)))
         .help("FILE", "Write the log to this file instead of standard output"),
     switch("systemLog.logAppend", &["logappend"], Apply(|config, text| set(&mut config.log_append, text)))
@@ -82,7 +88,7 @@ pub static SETTINGS: &[Setting] = &[
         .help("NAMES", "What clients may compress messages with, or disabled [default: snappy,zlib,zstd]"),
     valued("processManagement.pidFilePath", &["pidfilepath"], Apply(|config, text| set(config.pid_file.insert("".into()), text)))
         .help("FILE", "Write the process id to this file"),
-    valued("setParameter.*", &["setParameter"], Apply(set_parameter)).help("NAME=VALUE", "Set cursorTimeoutMillis"),
+    valued("setParameter.*", &["setParameter"], Apply(set_parameter)).help("NAME=VALUE", "Set a server parameter"),
     valued("security.authorization", &[], Apply(set_authorization)),
     valued("storage.engine", &["storageEngine"], Apply(set_engine)),
     // Skink opens no Unix socket and runs no JavaScript, so these ask for what is already so.
@@ -105,9 +111,8 @@ pub static SETTINGS: &[Setting] = &[
     valued("net.ssl.*", &["sslMode", "sslPEMKeyFile", "sslPEMKeyPassword", "sslCAFile"], TLS),
     switch("", &["tlsOnNormalPorts", "tlsAllowConnectionsWithoutCertificates", "tlsAllowInvalidHostnames",
         "tlsAllowInvalidCertificates", "tlsFIPSMode"], TLS),
-    valued("replication.oplogSizeMB", &["oplogSize"], Ignore),
     valued("replication.enableMajorityReadConcern", &[], Ignore),
-    valued("replication.*", &["replSet", "replSetName"], REPLICATION),
+    valued("replication.*", &[], REPLICATION),
     switch("sharding.*", &["configsvr", "shardsvr"], SHARDING),
     switch("processManagement.fork", &["fork"], refuse("running in the background by itself (use a service manager)")),
     switch("storage.queryableBackupMode", &["queryableBackupMode"], refuse("serving a folder read-only")),
@@ -119,7 +124,6 @@ pub static SETTINGS: &[Setting] = &[
     valued("storage.journal.commitIntervalMs", &["journalCommitInterval"], Ignore),
     valued("storage.syncPeriodSecs", &["syncdelay"], Ignore),
     switch("storage.directoryPerDB", &["directoryperdb"], Ignore),
-    valued("storage.oplogMinRetentionHours", &["oplogMinRetentionHours"], Ignore),
     valued("storage.wiredTiger.engineConfig.journalCompressor", &["wiredTigerJournalCompressor"], Ignore),
     switch("storage.wiredTiger.engineConfig.directoryForIndexes", &["wiredTigerDirectoryForIndexes"], Ignore),
     valued("storage.wiredTiger.engineConfig.zstdCompressionLevel", &["zstdDefaultCompressionLevel"], Ignore),
@@ -209,6 +213,17 @@ fn set_cache_share(config: &mut Config, text: &str) -> Outcome {
     }
 }
 
+fn set_history_size(config: &mut Config, text: &str) -> Outcome {
+    config.storage.history_size = Some(u64::from(parse::<u32>(text)?) << 20);
+    Ok(())
+}
+
+fn set_history_age(config: &mut Config, text: &str) -> Outcome {
+    let age = Duration::try_from_secs_f64(3600.0 * parse::<f64>(text)?);
+    config.storage.history_age = age.map_err(|_| format!("'{text}' is not a number of hours, 0 or more"))?;
+    Ok(())
+}
+
 fn set_verbosity(config: &mut Config, text: &str) -> Outcome {
     config.verbose = text == "true" || parse::<u8>(text)? > 0;
     Ok(())
@@ -229,6 +244,9 @@ fn set_wire_compressors(config: &mut Config, text: &str) -> Outcome {
 fn set_parameter(config: &mut Config, text: &str) -> Outcome {
     match text.split_once('=').ok_or_else(|| format!("'{text}' is not of the form NAME=VALUE"))? {
         ("cursorTimeoutMillis", millis) => config.cursor_timeout = Duration::from_millis(parse::<u32>(millis)?.into()),
+        ("transactionLifetimeLimitSeconds", seconds) => {
+            config.transaction_lifetime = Duration::from_secs(parse::<std::num::NonZeroU32>(seconds)?.get().into());
+        }
         (name, _) => config.ignore(&format!("the parameter {name}")),
     }
     Ok(())

@@ -47,7 +47,7 @@ pub fn list(call: &Call<'_>, with_idle: bool) -> Vec<DocBuf> {
     call.server.peers.all().iter().filter_map(|peer| describe(peer)).collect()
 }
 
-fn describe_command(Running { id, command, time, body }: &Running, peer: &Peer, entry: &mut DocBuf) {
+fn describe_command(Running { id, command, time, body, .. }: &Running, peer: &Peer, entry: &mut DocBuf) {
     let kind = match command.name {
         "find" => "query",
         "getMore" => "getmore",

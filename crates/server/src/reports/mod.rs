@@ -4,9 +4,11 @@ mod coll_stats;
 pub mod current_op;
 mod index_stats;
 mod plan_cache_stats;
+mod sessions;
 
 use std::time::SystemTime;
 
+pub use sessions::identities;
 use skink_value::{Array, DocBuf, Field, Namespace, Result, Value, bail};
 
 use crate::request::Call;
@@ -21,12 +23,13 @@ const REPORTS: &[Report] = &[
     Report { name: "$collStats", make: coll_stats::make },
     Report { name: "$currentOp", make: current_op::make },
     Report { name: "$indexStats", make: index_stats::make },
+    Report { name: "$listLocalSessions", make: sessions::make },
     Report { name: "$planCacheStats", make: plan_cache_stats::make },
 ];
 
 /// The names of the stages that the server implements itself.
 pub fn report_names() -> impl Iterator<Item = &'static str> {
-    REPORTS.iter().map(|report| report.name)
+    REPORTS.iter().map(|report| report.name).chain(["$changeStream", "$changeStreamSplitLargeEvent"])
 }
 
 /// The report that starts a pipeline, with its argument. It is an error to have one anywhere else.

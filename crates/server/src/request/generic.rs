@@ -1,9 +1,12 @@
-//! The fields that any command may have, checked as a standalone mongod checks them.
+//! The fields that any command may have, checked as mongod checks them.
 
-use skink_value::{Doc, Result, Timestamp, Value, bail, ensure};
+use skink_value::{Doc, Result, Value, bail, ensure};
 
-use super::{Arguments, Session, Switch, TimeLimit, Truth, arguments, whole};
+use super::concerns::{Durability, ReadConcern, WriteConcern};
+use super::{Arguments, Session, Switch, TimeLimit, arguments};
 use crate::commands::{Command, Trait};
+use crate::server::Shared;
+use crate::sessions::{Numbered, Role};
 
 arguments! {
     pub struct Generic<'a> {
@@ -25,48 +28,23 @@ arguments! {
     }
 }
 
-arguments! {
-    pub struct ReadConcern<'a> {
-        b"level" => level: Optional<&'a str>,
-        b"afterClusterTime" => after: Optional<Timestamp>,
-        b"atClusterTime" => at: Optional<Timestamp>,
-        b"provenance" => _provenance: Optional<&'a str>,
-    }
-}
-
-arguments! {
-    struct WriteConcern<'a> {
-        b"w" => members: StrictOptional<Value<'a>>,
-        b"j" => journal: Optional<Truth>,
-        b"fsync" => fsync: Optional<Truth>,
-        b"wtimeout" => _wait_for_members: Optional<Value<'a>>,
-        b"provenance" => _provenance: Optional<&'a str>,
-    }
-}
-
-/// What a write concern asks of one server.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Durability {
-    /// `w: 0`: the reply says nothing of what happened.
-    Unacknowledged,
-    /// The write survives the process.
-    #[default]
-    Written,
-    /// The write survives a loss of power.
-    Synced,
-}
-
 impl Generic<'_> {
+    /// `role` is what [`Self::numbered`] found.
     #[inline]
-    pub fn check(&self, command: &Command) -> Result<Durability> {
+    pub fn check(&self, command: &Command, role: Option<Role>, server: &Shared) -> Result<Durability> {
         self.check_api(command)?;
-        self.check_transaction()?;
         self.read_preference.map(check_read_preference).transpose()?;
-        self.read_concern.as_ref().map(|concern| concern.check(command)).transpose()?;
-        let Some(concern) = self.write_concern else { return Ok(Durability::Written) };
+        self.read_concern.as_ref().map(|concern| concern.check(command, role, server)).transpose()?;
+        let (is_in_set, is_part) = (server.replica_set.is_some(), matches!(role, Some(Role::Starts | Role::Continues)));
+        let Some(concern) = self.write_concern else {
+            let is_majority = self.read_concern.as_ref().is_some_and(ReadConcern::needs_durable_data)
+                || (command.has(Trait::Writes) && !command.has(Trait::Reads));
+            return Ok(if is_in_set && is_majority && !is_part { Durability::Synced } else { Durability::Written });
+        };
+        ensure!(!is_part, InvalidOptions, "in a transaction, only its commit or abort takes a writeConcern");
         ensure!(command.has(Trait::Writes), InvalidOptions, "{} does not take a writeConcern", command.name);
         let Value::Document(concern) = concern else { bail!(TypeMismatch, "writeConcern must be an object") };
-        WriteConcern::from_document("writeConcern", concern)?.durability()
+        WriteConcern::from_document("writeConcern", concern)?.durability(is_in_set)
     }
 
     #[inline]
@@ -90,18 +68,34 @@ impl Generic<'_> {
     }
 
     #[inline]
-    fn check_transaction(&self) -> Result<()> {
-        if self.transaction_number.is_some() {
-            ensure!(self.session.is_some(), InvalidOptions, "txnNumber needs an lsid");
-            // Drivers know this refusal by its code and its first two words.
-            bail!(
-                IllegalOperation,
-                "Transaction numbers are refused: Skink does not support transactions or retryable writes"
-            );
-        }
-        let is_outside = self.autocommit.or(self.start_transaction).is_none();
-        ensure!(is_outside, InvalidOptions, "autocommit and startTransaction need a txnNumber");
-        Ok(())
+    pub fn numbered(&self, command: &Command) -> Result<Option<Numbered>> {
+        let (name, ends) = (command.name, command.has(Trait::EndsTransaction));
+        let Some(number) = self.transaction_number else {
+            let is_outside = self.autocommit.or(self.start_transaction).is_none();
+            ensure!(is_outside, InvalidOptions, "autocommit and startTransaction need a txnNumber");
+            return Ok(None);
+        };
+        ensure!(self.session.is_some(), InvalidOptions, "txnNumber needs an lsid");
+        ensure!(number >= 0, InvalidOptions, "txnNumber cannot be negative");
+        let role = match (self.autocommit, self.start_transaction) {
+            (Some(true), _) => bail!(InvalidOptions, "autocommit can only be false"),
+            (None, Some(_)) => bail!(InvalidOptions, "startTransaction needs autocommit: false"),
+            (_, Some(false)) => bail!(InvalidOptions, "startTransaction can only be true"),
+            (None, None) if command.has(Trait::Retryable) => Role::RetryableWrite,
+            (None, None) => {
+                bail!(50768, "{name} is not a retryable write, so it takes txnNumber only in a transaction")
+            }
+            (_, None) if ends => Role::Ends,
+            _ if !command.has(Trait::Transactional) => {
+                bail!(OperationNotSupportedInTransaction, "{name} cannot be run in a transaction")
+            }
+            _ if matches!(self.database, Some("config" | "local")) => {
+                bail!(OperationNotSupportedInTransaction, "a transaction cannot use the databases config and local")
+            }
+            (_, Some(true)) => Role::Starts,
+            (_, None) => Role::Continues,
+        };
+        Ok(Some(Numbered { number, role }))
     }
 }
 
@@ -112,46 +106,5 @@ fn check_read_preference(preference: &Doc) -> Result<()> {
         Some("primary" | "primaryPreferred" | "secondary" | "secondaryPreferred" | "nearest") => Ok(()),
         Some(mode) => bail!(BadValue, "unknown $readPreference mode '{mode}'"),
         None => bail!(TypeMismatch, "the mode of a $readPreference must be a string"),
-    }
-}
-
-impl ReadConcern<'_> {
-    fn check(&self, command: &Command) -> Result<()> {
-        let level = self.level.unwrap_or("local");
-        let is_taken = match level {
-            "local" => true,
-            "majority" | "available" | "linearizable" => command.has(Trait::Reads),
-            "snapshot" => command.has(Trait::Snapshot),
-            _ => bail!(BadValue, "unknown readConcern level '{level}'"),
-        };
-        ensure!(self.at.is_none() || level == "snapshot", InvalidOptions, "atClusterTime needs the level 'snapshot'");
-        ensure!(is_taken, InvalidOptions, "{} does not take the readConcern level '{level}'", command.name);
-        let needs_set = matches!(level, "linearizable" | "snapshot");
-        ensure!(!needs_set, NotAReplicaSet, "the readConcern level '{level}' needs a replica set");
-        ensure!(self.after.is_none(), IllegalOperation, "afterClusterTime needs a replica set");
-        Ok(())
-    }
-}
-
-impl WriteConcern<'_> {
-    fn durability(&self) -> Result<Durability> {
-        const MAX_MEMBERS: i64 = 50;
-        ensure!(
-            !(self.journal.is_on() && self.fsync.is_on()),
-            FailedToParse,
-            "a writeConcern takes j or fsync, not both"
-        );
-        let members = self.members.unwrap_or(Value::Int32(1));
-        let durability = match (members, members.as_number().map(whole)) {
-            (_, Some(0)) => Durability::Unacknowledged,
-            (_, Some(1)) => Durability::Written,
-            (Value::String(mode), _) if mode == "majority" => Durability::Synced,
-            (Value::Document(tags), _) if tags.is_empty() => bail!(FailedToParse, "w must name at least one tag"),
-            (Value::String(_) | Value::Document(_) | Value::Null, _) | (_, Some(2..=MAX_MEMBERS)) => {
-                bail!(BadValue, "w: {members:?} needs a replica set, and this server stands alone")
-            }
-            _ => bail!(FailedToParse, "w must be a string, an object or a number from 0 to {MAX_MEMBERS}"),
-        };
-        Ok(if self.journal.is_on() || self.fsync.is_on() { Durability::Synced } else { durability })
     }
 }

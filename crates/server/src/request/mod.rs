@@ -3,6 +3,7 @@
 //! Invariant: a command calls [`Call::parse`] before anything else, so bad input is refused before data is touched.
 
 mod arguments;
+mod concerns;
 mod generic;
 mod types;
 
@@ -10,9 +11,9 @@ use std::time::{Duration, Instant};
 
 pub(crate) use arguments::arguments;
 pub use arguments::{Argument, Arguments, Label, Presence, fill, presence};
-pub use generic::Durability;
+pub use concerns::Durability;
 use generic::Generic;
-use skink_db::{Db, Interrupt, Operation, PlanNotes};
+use skink_db::{Db, Interrupt, Moment, Operation, PlanNotes, Within};
 use skink_value::{Code, Doc, Error, Field, Namespace, Result, Value, ensure};
 use smallvec::SmallVec;
 pub use types::*;
@@ -20,6 +21,7 @@ pub use types::*;
 use crate::commands::{Command, Sequel, Trait};
 use crate::connection::Client;
 use crate::server::Shared;
+use crate::sessions::{Role, SessionId, Turn};
 use crate::wire::Sequence;
 
 pub const MAX_WRITE_BATCH: usize = 100_000;
@@ -38,6 +40,9 @@ pub struct Call<'a> {
     // What `parse` finds.
     pub database: &'a str,
     pub session: Option<SessionId>,
+    pub turn: Option<Turn<'a>>,
+    /// What a snapshot read outside a transaction reads.
+    pub moment: Option<Moment>,
     pub durability: Durability,
     pub is_api_strict: bool,
     time_limit: Option<(Duration, Instant)>,
@@ -58,6 +63,8 @@ impl<'a> Call<'a> {
             sequence: None,
             database: "",
             session: None,
+            turn: None,
+            moment: None,
             durability: Durability::default(),
             is_api_strict: false,
             time_limit: None,
@@ -99,16 +106,66 @@ impl<'a> Call<'a> {
         Namespace::check_database(self.database)?;
         let is_allowed = !self.command.has(Trait::Admin) || self.database == "admin";
         ensure!(is_allowed, Unauthorized, "{name} may only be run against the admin database.");
-        self.durability = generic.check(self.command)?;
+        let numbered = generic.numbered(self.command)?;
+        let role = numbered.map(|numbered| numbered.role).filter(|&role| role != Role::RetryableWrite);
+        self.durability = generic.check(self.command, role, self.server)?;
+        self.check_primary()?;
         self.is_api_strict |= generic.api_strict.is_on();
         if let Some(session) = &generic.session {
-            self.session = Some(session.id);
-            self.server.cursors.refresh(session.id);
+            let session = SessionId { id: session.id, user: self.client.identity };
+            self.server.sessions.touch(session)?;
+            self.session = Some(session);
         }
         if let Some(TimeLimit(Some(limit))) = generic.time_limit {
             self.limit_time(limit);
         }
+        if let Some((numbered, session)) = numbered.zip(self.session) {
+            ensure!(self.turn.is_none(), InvalidOptions, "a command within another cannot have a txnNumber");
+            let turn = self.turn.insert(Turn::take(self.server, session, numbered, &self.client.interrupt)?);
+            if let Some(left) = turn.time_left().filter(|&left| self.time_limit.is_none_or(|(limit, _)| left < limit)) {
+                self.client.interrupt.set_time_limit(Some(left));
+            }
+        } else if let Some(concern) = generic.read_concern.as_ref().filter(|concern| concern.level == Some("snapshot"))
+        {
+            self.moment = Some(self.server.moments.at(self.db(), concern.at)?);
+        }
         Ok(())
+    }
+
+    /// A member of a set that has not been initiated serves no data.
+    #[inline]
+    fn check_primary(&self) -> Result<()> {
+        if self.server.replica_set.as_ref().is_some_and(|set| !set.is_initiated()) {
+            let reads_data = self.command.has(Trait::Reads);
+            ensure!(
+                !reads_data || ["local", "admin"].contains(&self.database),
+                NotPrimaryOrSecondary,
+                "node is not in primary or recovering state: run replSetInitiate"
+            );
+            ensure!(
+                reads_data || !self.command.has(Trait::Writes),
+                NotWritablePrimary,
+                "not primary: run replSetInitiate"
+            );
+        }
+        Ok(())
+    }
+
+    /// The number of the transaction that the command is part of.
+    #[inline]
+    pub fn transaction(&self) -> Option<i64> {
+        self.turn.as_ref()?.transaction_number()
+    }
+
+    /// Whether a batch goes on after a write has failed. In a transaction it never does.
+    #[inline]
+    pub fn is_unordered(&self, ordered: Option<bool>) -> bool {
+        ordered == Some(false) && self.transaction().is_none()
+    }
+
+    /// Says that a write of the batch has failed, which aborts the transaction if there is one.
+    pub fn note_write_error(&mut self) {
+        self.turn = None;
     }
 
     pub fn limit_time(&mut self, limit: Duration) {
@@ -190,7 +247,30 @@ impl<'a> Call<'a> {
         collation: Option<&'o Doc>,
         variables: Option<&'o Doc>,
     ) -> Operation<'o> {
-        Operation { collation, variables, notes: self.notes.as_deref(), ..Operation::new(namespace, self.interrupt()) }
+        self.statement(0, namespace, collation, variables)
+    }
+
+    /// The operation for the statement at a place in the command's batch.
+    #[inline]
+    pub fn statement<'o>(
+        &'o self,
+        place: usize,
+        namespace: &'o Namespace,
+        collation: Option<&'o Doc>,
+        variables: Option<&'o Doc>,
+    ) -> Operation<'o> {
+        let within = match (&self.turn, &self.moment) {
+            (Some(turn), _) => turn.within(place),
+            (None, Some(moment)) => Within::Moment(moment),
+            (None, None) => Within::Nothing,
+        };
+        Operation {
+            collation,
+            variables,
+            within,
+            notes: self.notes.as_deref(),
+            ..Operation::new(namespace, self.interrupt())
+        }
     }
 }
 

@@ -201,12 +201,10 @@ impl<'a> Argument<'a> for Uuid {
     }
 }
 
-pub type SessionId = Uuid;
-
 arguments! {
     /// A logical session, as `lsid` names it.
     pub struct Session<'a> {
-        b"id" => id: Required<SessionId>,
+        b"id" => id: Required<Uuid>,
         b"uid" => _user: Optional<Value<'a>>,
     }
 }

@@ -44,7 +44,7 @@ const REFUSALS: &str = "
     123 {find: 'c', readConcern: {level: 'snapshot'}}
     322 {ping: 1, apiVersion: '2'}
     323 {distinct: 'c', key: 'a', apiVersion: '1', apiStrict: true}
-    20 {insert: 'c', documents: [{}], txnNumber: Long(1), lsid: {id: BinData(4, 'AAAAAAAAAAAAAAAAAAAAAQ==')}}";
+    50768 {find: 'c', txnNumber: Long(1), lsid: {id: BinData(4, 'AAAAAAAAAAAAAAAAAAAAAQ==')}}";
 
 #[test]
 fn a_malformed_command_is_refused_and_changes_nothing() {

@@ -42,7 +42,7 @@ fn sizes_take_units() {
 fn what_is_unsafe_or_mistaken_stops_the_start() {
     for (flags, file, cause) in [
         ("--auth", "", "authentication"),
-        ("--replSet rs0", "", "replication"),
+        ("--shardsvr", "", "sharding"),
         ("--tlsMode requireTLS", "", "TLS"),
         ("--fork", "", "background"),
         ("--bind_ip_all", "", "--noauth"),

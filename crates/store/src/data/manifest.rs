@@ -1,10 +1,12 @@
-//! What a checkpoint consists of: the directory of tables, and which bytes of the file their trees use.
+//! What a checkpoint consists of: the directory of tables, which bytes of the file their trees use, and which
+//! parts of the log are kept.
 
 use std::sync::Arc;
 
 use super::{BlockRef, Extents};
 use crate::codec::{Put, Reader};
 use crate::fs::File;
+use crate::log::History;
 use crate::tree::Tree;
 use crate::version::Trees;
 use crate::{Error, Result, TableId, TableKind};
@@ -14,15 +16,24 @@ pub struct Manifest {
     pub next_table: TableId,
     /// Every block of every tree. All else is free, but for the superblocks and the manifest itself.
     pub live: Extents,
+    pub history: History,
 }
 
 impl Manifest {
     /// Reads a manifest, or makes that of a new store.
     pub fn read(block: Option<BlockRef>, file: &dyn File) -> Result<Self> {
         let Some(block) = block else {
-            let catalog = Arc::new(Tree::new(TableId::CATALOG, TableKind::Catalog));
-            let trees = [(TableId::CATALOG, catalog)].into_iter().collect();
-            return Ok(Self { trees, next_table: TableId::FIRST_FREE, live: Extents::default() });
+            let tables = [
+                (TableId::CATALOG, TableKind::Catalog),
+                (TableId::BOOKKEEPING, TableKind::Index { prefix_compression: true }),
+            ];
+            let trees = tables.into_iter().map(|(table, kind)| (table, Arc::new(Tree::new(table, kind)))).collect();
+            return Ok(Self {
+                trees,
+                next_table: TableId::FIRST_FREE,
+                live: Extents::default(),
+                history: History::default(),
+            });
         };
         block
             .read(file)
@@ -38,12 +49,18 @@ impl Manifest {
         out.put_varint(trees.len() as u64);
         trees.iter().for_each(|tree| tree.encode(&mut out));
         self.live.encode(&mut out);
+        self.history.encode(&mut out);
         out
     }
 
     fn decode(reader: &mut Reader<'_>) -> Option<Self> {
         let next_table = TableId(reader.varint()?);
         let trees = (0..reader.varint()?).map(|_| Tree::decode(reader).map(|tree| (tree.table, Arc::new(tree))));
-        Some(Self { next_table, trees: trees.collect::<Option<_>>()?, live: Extents::decode(reader)? })
+        Some(Self {
+            next_table,
+            trees: trees.collect::<Option<_>>()?,
+            live: Extents::decode(reader)?,
+            history: History::decode(reader)?,
+        })
     }
 }

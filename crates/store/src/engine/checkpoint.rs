@@ -11,6 +11,7 @@ use super::Engine;
 use super::commit::Phase;
 use super::reclaim::Retention;
 use crate::data::{BlockRef, BlockWriter, Extents, Manifest, Superblock};
+use crate::log::History;
 use crate::memtable::Recent;
 use crate::tree::{Merge, Tree};
 use crate::version::{Trees, Version};
@@ -48,6 +49,15 @@ impl Progress {
     }
 }
 
+/// What a checkpoint is to hold.
+struct Frozen {
+    version: Arc<Version>,
+    superblock: Superblock,
+    history: History,
+    /// Whether this run has made any commit.
+    has_logged: bool,
+}
+
 /// A checkpoint whose blocks are written.
 struct Written {
     manifest: Manifest,
@@ -75,14 +85,25 @@ impl Checkpointer {
 
 impl Engine {
     pub(super) fn checkpoint(&self, last: &mut Checkpointer, purpose: Purpose) -> Result<()> {
+        match self.try_checkpoint(last, purpose) {
+            Err(Error::DiskFull) if self.shed_history(last)? => self.try_checkpoint(last, purpose),
+            result => result,
+        }
+    }
+
+    pub(super) fn shed_history(&self, last: &Checkpointer) -> Result<bool> {
+        self.log.shed_history(last.superblock.log)
+    }
+
+    fn try_checkpoint(&self, last: &mut Checkpointer, purpose: Purpose) -> Result<()> {
         self.fuse.check()?;
         self.reclaim(last);
         let began = Instant::now();
-        let Some((frozen, mut superblock)) = self.freeze(last, purpose)? else {
+        let Some(Frozen { version: frozen, mut superblock, history, has_logged }) = self.freeze(last, purpose)? else {
             last.finished_at = began;
             return self.log.trim(last.superblock.log, true);
         };
-        let written = self.write_blocks(last, &frozen).inspect_err(|error| {
+        let written = self.write_blocks(last, &frozen, history).inspect_err(|error| {
             if matches!(error, Error::Io { .. }) {
                 last.failing_since.get_or_insert(began);
             }
@@ -91,6 +112,10 @@ impl Engine {
 
         let file = frozen.pager.file();
         superblock.manifest = Some(written.manifest_block);
+        // The manifest vouches for the log up to here, to those who will read it after a restart.
+        if has_logged {
+            self.log.sync(superblock.position)?;
+        }
         file.sync().map_err(|error| self.fuse.blow("sync data.skink", error))?;
         superblock.publish(file).map_err(|error| self.fuse.blow("write the superblock", error))?;
         self.log.checkpointed(superblock.position);
@@ -109,8 +134,8 @@ impl Engine {
         Ok(())
     }
 
-    /// Starts a new memtable, and returns the version to write with its superblock, unless there is nothing to do.
-    fn freeze(&self, last: &Checkpointer, purpose: Purpose) -> Result<Option<(Arc<Version>, Superblock)>> {
+    /// Starts a new memtable, and returns what to write, unless there is nothing to do.
+    fn freeze(&self, last: &Checkpointer, purpose: Purpose) -> Result<Option<Frozen>> {
         let mut sequencer = self.sequencer.lock();
         let committed = self.committed();
         let mark = match (purpose, sequencer.phase) {
@@ -133,10 +158,16 @@ impl Engine {
         self.version.store(Arc::clone(&version));
         self.committed.store(position.0, Ordering::Release);
         let (generation, timestamp) = (last.superblock.generation + 1, self.last_timestamp.load(Ordering::Relaxed));
-        Ok(Some((version, Superblock { generation, position, log, timestamp, manifest: None })))
+        let superblock = Superblock { generation, position, log, timestamp, manifest: None };
+        Ok(Some(Frozen {
+            version,
+            superblock,
+            history: self.log.history(History::clone),
+            has_logged: !sequencer.recent.is_empty(),
+        }))
     }
 
-    fn write_blocks(&self, last: &Checkpointer, frozen: &Version) -> Result<Written> {
+    fn write_blocks(&self, last: &Checkpointer, frozen: &Version, history: History) -> Result<Written> {
         let (pager, geometry, progress) = (&*frozen.pager, self.options.geometry, &self.progress.merged);
         let mut writer = BlockWriter::new(pager.file(), &self.space);
         let mut replaced: Vec<BlockRef> = last.dropped(&frozen.trees).flat_map(|tree| tree.blocks(pager)).collect();
@@ -167,7 +198,7 @@ impl Engine {
         let mut live = last.manifest.live.clone();
         replaced.iter().flat_map(|block| block.extents()).for_each(|extent| live.remove(extent));
         live.extend(writer.written().iter());
-        let manifest = Manifest { trees, next_table: TableId(self.next_table.load(Ordering::Relaxed)), live };
+        let manifest = Manifest { trees, next_table: TableId(self.next_table.load(Ordering::Relaxed)), live, history };
         let manifest_block = writer.write(&manifest.encode(), Compressor::None, true, 0)?;
         replaced.extend(last.superblock.manifest);
         Ok(Written { manifest, manifest_block, extents: writer.finish()?, replaced })

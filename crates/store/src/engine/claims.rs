@@ -3,11 +3,13 @@
 //! Only hashes are kept. Two keys with one hash cost a needless conflict, never a missed one.
 
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::Engine;
 use crate::memtable::KeyHash;
 use crate::{Error, Result};
 
@@ -23,10 +25,6 @@ pub struct Claims {
 }
 
 impl Claims {
-    pub fn claimant(&self) -> Claimant<'_> {
-        Claimant { claims: self, number: self.last_claimant.fetch_add(1, Ordering::Relaxed), held: SmallVec::new() }
-    }
-
     #[inline]
     fn shard(&self, key: KeyHash) -> &Shard {
         &self.shards[key.0 as usize % SHARDS]
@@ -34,17 +32,21 @@ impl Claims {
 }
 
 /// One transaction's claims, released when it is dropped.
-pub struct Claimant<'a> {
-    claims: &'a Claims,
+pub struct Claimant {
+    pub engine: Arc<Engine>,
     number: u64,
     held: SmallVec<[KeyHash; 4]>,
 }
 
-impl Claimant<'_> {
+impl Claimant {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self { number: engine.claims.last_claimant.fetch_add(1, Ordering::Relaxed), engine, held: SmallVec::new() }
+    }
+
     /// Returns whether the claim is new.
     #[inline]
     pub fn take(&mut self, key: KeyHash) -> Result<bool> {
-        match self.claims.shard(key).lock().entry(key) {
+        match self.engine.claims.shard(key).lock().entry(key) {
             Entry::Occupied(holder) if *holder.get() == self.number => Ok(false),
             Entry::Occupied(_) => Err(Error::Conflict),
             Entry::Vacant(free) => {
@@ -56,8 +58,8 @@ impl Claimant<'_> {
     }
 }
 
-impl Drop for Claimant<'_> {
+impl Drop for Claimant {
     fn drop(&mut self) {
-        self.held.iter().for_each(|&key| _ = self.claims.shard(key).lock().remove(&key));
+        self.held.iter().for_each(|&key| _ = self.engine.claims.shard(key).lock().remove(&key));
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::time::RecentCommits;
 use super::{Engine, Purpose};
 use crate::batch::{self, Batch};
 use crate::memtable::{KeyHash, Memtable};
@@ -21,6 +22,8 @@ pub(crate) struct Commit<'a> {
     pub touches: &'a [Touch],
     /// Lets it use the room that is kept back on a full disk.
     pub frees_space: bool,
+    /// For a commit that is being repeated.
+    pub timestamp: Option<u64>,
 }
 
 pub(crate) struct Touch {
@@ -32,6 +35,7 @@ pub(crate) struct Touch {
 #[derive(Default)]
 pub(super) struct Sequencer {
     pub phase: Phase,
+    pub recent: RecentCommits,
     /// For each table, how many stored bytes the next checkpoint is forecast to rewrite.
     pub rewrites: foldhash::HashMap<TableId, u64>,
 }
@@ -51,10 +55,17 @@ impl Engine {
         self.pace(commit.frees_space)?;
         match self.sequence(&mut commit, &validate) {
             // A checkpoint redeems what was set aside, frees what it replaces and shortens the journal.
-            Err(Error::DiskFull) => match self.checkpoint(&mut self.checkpointer.lock(), Purpose::Routine) {
-                Ok(()) | Err(Error::DiskFull) => self.sequence(&mut commit, &validate),
-                Err(error) => Err(error),
-            },
+            Err(Error::DiskFull) => {
+                let mut last = self.checkpointer.lock();
+                match self.checkpoint(&mut last, Purpose::Routine) {
+                    Ok(()) | Err(Error::DiskFull) => {}
+                    Err(error) => return Err(error),
+                }
+                match self.sequence(&mut commit, &validate) {
+                    Err(Error::DiskFull) if self.shed_history(&last)? => self.sequence(&mut commit, &validate),
+                    result => result,
+                }
+            }
             result => result,
         }
     }
@@ -68,11 +79,14 @@ impl Engine {
             Phase::Closed => return Err(Error::Closed),
         }
         validate()?;
-        commit.batch.set_timestamp(self.tick());
+        let (timestamp, before) = (commit.timestamp.unwrap_or_else(|| self.tick()), self.committed());
+        commit.batch.set_timestamp(timestamp);
         let position = self
             .log
             .append(commit.batch.as_bytes(), commit.frees_space, || self.set_space_aside(&mut sequencer, commit))?;
         self.apply(commit.batch.as_bytes(), position).map_err(|error| self.fuse.blow("apply a commit", error))?;
+        sequencer.recent.add(timestamp, before);
+        self.has_committed.notify_all();
         Ok(position)
     }
 
@@ -111,6 +125,7 @@ impl Engine {
             self.version.store(Arc::new(version));
         }
         self.committed.store(position.0, Ordering::Release);
+        self.committed_timestamp.store(applied.timestamp, Ordering::Release);
         Ok(())
     }
 

@@ -8,6 +8,7 @@ mod claims;
 mod commit;
 mod open;
 mod reclaim;
+mod time;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,7 +22,7 @@ pub(crate) use claims::Claimant;
 use claims::Claims;
 use commit::Sequencer;
 pub(crate) use commit::{Commit, Touch};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use crate::data::Space;
 use crate::error::Fuse;
@@ -35,9 +36,13 @@ pub(crate) struct Engine {
     /// Replaced under the sequencer's lock, and before `committed` moves past its `since`.
     version: ArcSwap<Version>,
     committed: AtomicU64,
+    /// Moves after `committed` does.
+    committed_timestamp: AtomicU64,
+    /// Goes with the sequencer's lock.
+    has_committed: Condvar,
     last_timestamp: AtomicU64,
     next_table: AtomicU64,
-    pub claims: Claims,
+    claims: Claims,
     sequencer: Mutex<Sequencer>,
     log: Log,
     space: Mutex<Space>,
@@ -94,8 +99,8 @@ impl Store {
         self.engine.snapshot()
     }
 
-    pub fn begin(&self) -> Transaction<'_> {
-        Transaction::new(&self.engine)
+    pub fn begin(&self) -> Transaction {
+        Transaction::new(Claimant::new(Arc::clone(&self.engine)))
     }
 
     /// A BSON timestamp, seconds and then a counter, that is later than any given out before or to any commit.

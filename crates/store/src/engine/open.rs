@@ -5,12 +5,13 @@
 
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
+use super::time::RecentCommits;
 use super::{Checkpointer, Engine, Purpose};
 use crate::data::{DATA_FILE, Manifest, Space, Superblock};
 use crate::error::{Fuse, IoContext};
@@ -38,15 +39,18 @@ impl Engine {
             epoch: Arc::default(),
         };
         let (next_table, fuse) = (manifest.next_table, Arc::<Fuse>::default());
+        let mut history = manifest.history.clone();
         let checkpointer = Checkpointer::new(superblock, manifest);
         let engine = Self {
             version: ArcSwap::from_pointee(version),
             committed: AtomicU64::new(superblock.position.0),
+            committed_timestamp: AtomicU64::new(superblock.timestamp),
+            has_committed: Default::default(),
             last_timestamp: AtomicU64::new(superblock.timestamp),
             next_table: AtomicU64::new(next_table.0),
             claims: Default::default(),
             sequencer: Default::default(),
-            log: Log::new(Arc::clone(&fs), Arc::clone(&fuse), options.geometry),
+            log: Log::new(Arc::clone(&fs), Arc::clone(&fuse), options.geometry, options.retention),
             space: Mutex::new(Space::new(file, checkpointer.retention.used(), options.geometry.headroom as u64)?),
             checkpointer: Mutex::new(checkpointer),
             progress: Default::default(),
@@ -59,10 +63,14 @@ impl Engine {
         if let Some(start) = superblock.log {
             let began = Instant::now();
             let (checkpointed, accept_loss) = (superblock.position, engine.options.accept_journal_loss);
-            let last = log::replay(&*fs, start, checkpointed, accept_loss, &mut |batch, at| engine.apply(batch, at))?;
+            let last = log::replay(&*fs, start, checkpointed, accept_loss, &mut history, &mut |batch, at| {
+                engine.apply(batch, at)
+            })?;
             let (records, millis) = (last.0 - checkpointed.0, began.elapsed().as_millis());
             tracing::info!(records, millis, "the last shutdown was not clean; replayed the journal");
         }
+        engine.log.adopt(history)?;
+        engine.sequencer.lock().recent = RecentCommits::after(engine.committed_timestamp.load(Ordering::Relaxed));
         let started = engine.checkpoint(&mut engine.checkpointer.lock(), Purpose::Routine);
         match started {
             Err(Error::DiskFull) => tracing::warn!("the disk is full; serving reads until there is room for writes"),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::record::{ALIGNMENT, HEADER_SIZE, Kind, Record};
 use super::segment::{FOLDER, Segment, SegmentName, sync_folder};
-use super::{LogStart, Position, Salt};
+use super::{History, LogStart, Position, Salt};
 use crate::error::{Fuse, IoContext};
 use crate::fs::{File, FileSystem};
 use crate::{Error, Geometry, Result};
@@ -122,12 +122,12 @@ impl Appender {
     }
 
     /// Writes a batch that room has been made for, as a chain if it is large or crosses into the next segment.
-    pub fn append(&mut self, batch: &[u8], synced: Position) -> Result<Position> {
+    pub fn append(&mut self, batch: &[u8], synced: Position, history: &mut History) -> Result<Position> {
         let mut rest = batch;
         while !rest.is_empty() {
             let room = self.segments[0].size.saturating_sub(self.offset + HEADER_SIZE + TRAILER);
             if room == 0 {
-                self.write(Kind::Continued, &[], synced)?;
+                self.write(Kind::Continued, &[], synced, history)?;
                 self.unsynced.extend(self.segments.pop_front().map(|segment| segment.file));
                 self.offset = 0;
                 continue;
@@ -135,15 +135,15 @@ impl Appender {
             let first = rest.len() == batch.len();
             let part;
             (part, rest) = rest.split_at(rest.len().min(room).min(self.geometry.largest_record));
-            self.write(Kind::Batch { first, last: rest.is_empty() }, part, synced)?;
+            self.write(Kind::Batch { first, last: rest.is_empty() }, part, synced, history)?;
             self.last.0 += 1;
         }
         Ok(self.last)
     }
 
-    pub fn seal(&mut self, synced: Position) -> Result<()> {
+    pub fn seal(&mut self, synced: Position, history: &mut History) -> Result<()> {
         let fits = self.offset + TRAILER <= self.segments[0].size;
-        if synced > self.vouched && fits { self.write(Kind::Seal, &[], synced) } else { Ok(()) }
+        if synced > self.vouched && fits { self.write(Kind::Seal, &[], synced, history) } else { Ok(()) }
     }
 
     /// The files to sync, and the position that is durable once they are.
@@ -153,9 +153,10 @@ impl Appender {
         (files, self.last)
     }
 
-    fn write(&mut self, kind: Kind, payload: &[u8], synced: Position) -> Result<()> {
+    fn write(&mut self, kind: Kind, payload: &[u8], synced: Position, history: &mut History) -> Result<()> {
         let Segment { name, file, .. } = &self.segments[0];
-        Record { kind, index: Position(self.last.0 + 1), synced, payload }.encode(name.record_salt(), &mut self.buffer);
+        let record = Record { kind, index: Position(self.last.0 + 1), synced, payload };
+        record.encode(name.record_salt(), &mut self.buffer);
         match file.write_at(&self.buffer, self.offset as u64).to("write to the journal") {
             Ok(()) => {}
             // A copy-on-write file system can run out of room even here. The log stays usable if the record is
@@ -167,6 +168,7 @@ impl Appender {
         self.offset += self.buffer.len();
         self.bytes_since_mark += self.buffer.len();
         self.vouched = synced;
+        history.extend(*name, self.offset as u64, record.timestamp());
         Ok(())
     }
 }

@@ -56,6 +56,18 @@ impl<'a> Record<'a> {
         HEADER_SIZE + self.payload.len().next_multiple_of(ALIGNMENT)
     }
 
+    /// What the header that `bytes` starts with says, before anything is checked.
+    pub fn claimed_size(bytes: &[u8]) -> Option<usize> {
+        let kind_and_size = Reader(bytes.get(4..)?).u32()?;
+        Some(HEADER_SIZE + (kind_and_size as usize >> 8).next_multiple_of(ALIGNMENT))
+    }
+
+    /// The timestamp of the batch that this record starts.
+    #[inline]
+    pub fn timestamp(&self) -> Option<u64> {
+        matches!(self.kind, Kind::Batch { first: true, .. }).then(|| crate::batch::timestamp_of(self.payload))?
+    }
+
     /// Replaces the contents of `out`.
     pub fn encode(&self, salt: Salt, out: &mut Vec<u8>) {
         out.clear();

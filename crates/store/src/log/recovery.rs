@@ -13,7 +13,7 @@
 
 use super::record::{ALIGNMENT, Kind, Record};
 use super::segment::{FOLDER, SegmentName};
-use super::{LogStart, Position};
+use super::{History, LogStart, Position};
 use crate::error::IoContext;
 use crate::fs::FileSystem;
 use crate::{Error, Result};
@@ -24,11 +24,13 @@ const PLAUSIBLE_RECORDS: u64 = 1 << 32;
 const LARGEST_SEGMENT: u64 = 1 << 30;
 
 /// Passes each complete batch after `checkpointed` to `apply`, and returns the position of the last.
+/// What it accepts is added to `history`.
 pub fn replay(
     fs: &dyn FileSystem,
     start: LogStart,
     checkpointed: Position,
     accept_loss: bool,
+    history: &mut History,
     apply: &mut dyn FnMut(&[u8], Position) -> Result<()>,
 ) -> Result<Position> {
     let present = SegmentName::list(fs)?;
@@ -45,6 +47,11 @@ pub fn replay(
         let from = if name == first { start.offset as usize } else { 0 };
         let bytes = read(fs, name)?;
         let Scanned { used, has_more, continued } = reading.scan(bytes.get(from..).unwrap_or_default(), name, apply)?;
+        if used > 0 {
+            history.extend(name, (from + used) as u64, reading.last_timestamp);
+            // The checkpoint that follows makes the data durable. This is for those who read the log.
+            _ = fs.open(&name.path()).and_then(|file| file.sync());
+        }
         if has_more {
             leftovers.push((name, from + used));
         }
@@ -85,6 +92,7 @@ struct Reading {
     vouched: Position,
     /// The parts of a batch so far.
     chain: Vec<u8>,
+    last_timestamp: Option<u64>,
 }
 
 #[derive(Default)]
@@ -99,7 +107,14 @@ struct Scanned {
 
 impl Reading {
     fn after(position: Position) -> Self {
-        Self { applied: position, expected: position.0 + 1, broken: false, vouched: position, chain: Vec::new() }
+        Self {
+            applied: position,
+            expected: position.0 + 1,
+            broken: false,
+            vouched: position,
+            chain: Vec::new(),
+            last_timestamp: None,
+        }
     }
 
     fn scan(
@@ -133,6 +148,7 @@ impl Reading {
     fn take(&mut self, record: &Record<'_>, apply: &mut dyn FnMut(&[u8], Position) -> Result<()>) -> Result<()> {
         let Kind::Batch { first, last } = record.kind else { return Ok(()) };
         self.expected += 1;
+        self.last_timestamp = record.timestamp().or(self.last_timestamp);
         if first {
             // A chain that never ended ran out of disk space, and its commit failed.
             self.chain.clear();

@@ -3,6 +3,7 @@ mod crash;
 mod damage;
 mod disk_space;
 mod folder;
+mod history;
 mod model;
 mod support;
 mod transactions;

@@ -33,7 +33,7 @@ fn a_key_written_since_the_snapshot_conflicts_even_after_a_checkpoint() {
 
     fill(&store, table, 2..3).unwrap();
     store.checkpoint().unwrap();
-    assert!(matches!(late.claim(table, &key(2)), Err(Error::SnapshotTooOld)));
+    assert!(matches!(late.claim(table, &key(2)), Err(Error::Conflict)));
 }
 
 #[test]
