@@ -15,11 +15,13 @@ mod replica_set;
 mod reply;
 mod reports;
 mod request;
+mod security;
 mod server;
 mod sessions;
 mod wire;
 
 pub use reports::report_names;
+pub use security::Need;
 pub use server::{Server, StartError, Stopper};
 
 /// Skink's own version. Clients are told that they speak to MongoDB 8.0.

@@ -54,6 +54,7 @@ use skink_value::{Doc, DocWriter, Result, ensure, error};
 
 use crate::connection::Client;
 use crate::request::{Call, Durability};
+use crate::security::Need;
 use crate::server::Shared;
 use crate::sessions::Turn;
 use crate::wire::{MAX_MESSAGE_SIZE, Message};
@@ -69,6 +70,7 @@ pub struct Command {
     pub name: &'static str,
     /// The field that holds a write's documents or statements, which is read in place from a document sequence.
     pub batch: Option<&'static str>,
+    pub need: Need,
     alias: Option<&'static str>,
     help: &'static str,
     traits: &'static [Trait],
@@ -96,6 +98,8 @@ pub enum Trait {
     EndsTransaction,
     /// Takes a `txnNumber` outside a transaction, and then takes effect once.
     Retryable,
+    /// Holds a password, a key or a proof, so nothing but its name is ever logged or shown.
+    Secret,
 }
 
 impl Command {

@@ -5,66 +5,116 @@ use skink_value::{BStr, Doc, Error, Result, error};
 use super::Trait::{Admin, EndsTransaction, Lenient, Reads, Retryable, Snapshot, Stable, Transactional, Writes};
 use super::*;
 
-/// Searched from the top, so the busiest come first.
+/// Searched from the top, so the busiest come first. Under `--auth`, a row that does not say what it needs is denied.
 #[rustfmt::skip]
 pub static COMMANDS: &[Command] = &[
-    row("find", find::run, &[Stable, Reads, Snapshot, Transactional], "Selects documents").planned(find::plan),
-    row("update", update::run, &[Stable, Writes, Transactional, Retryable], "Changes documents").planned(update::plan).batched("updates"),
-    row("insert", insert::run, &[Stable, Writes, Transactional, Retryable], "Adds documents").batched("documents"),
-    row("getMore", get_more::run, &[Stable, Transactional], "Reads a cursor's next batch"),
-    row("delete", delete::run, &[Stable, Writes, Transactional, Retryable], "Removes documents").planned(delete::plan).batched("deletes"),
-    row("aggregate", aggregate::run, &[Stable, Reads, Snapshot, Writes, Transactional], "Runs a pipeline").planned(aggregate::plan),
+    row("find", find::run, &[Stable, Reads, Snapshot, Transactional], "Selects documents").planned(find::plan)
+        .needs(Need::collection("find")),
+    row("update", update::run, &[Stable, Writes, Transactional, Retryable], "Changes documents").planned(update::plan).batched("updates")
+        .needs(Need::collection("update")),
+    row("insert", insert::run, &[Stable, Writes, Transactional, Retryable], "Adds documents").batched("documents")
+        .needs(Need::collection("insert")),
+    row("getMore", get_more::run, &[Stable, Transactional], "Reads a cursor's next batch")
+        .needs(Need::SignIn),
+    row("delete", delete::run, &[Stable, Writes, Transactional, Retryable], "Removes documents").planned(delete::plan).batched("deletes")
+        .needs(Need::collection("remove")),
+    row("aggregate", aggregate::run, &[Stable, Reads, Snapshot, Writes, Transactional], "Runs a pipeline").planned(aggregate::plan)
+        .needs(Need::collection("find")),
     row("findAndModify", find_and_modify::run, &[Stable, Writes, Transactional, Retryable], "Changes or removes a document and returns it")
-        .planned(find_and_modify::plan).or("findandmodify"),
-    row("bulkWrite", bulk_write::run, &[Stable, Admin, Writes, Transactional, Retryable], "Writes to several collections").batched("ops"),
-    row("count", count::run, &[Stable, Reads], "Counts documents").planned(count::plan),
-    row("distinct", distinct::run, &[Reads, Snapshot, Transactional], "Lists the values of a field").planned(distinct::plan),
-    row("killCursors", kill_cursors::run, &[Stable, Transactional], "Closes cursors"),
-    row("explain", explain::run, &[Stable], "Shows how a command finds its documents"),
+        .planned(find_and_modify::plan).or("findandmodify").needs(Need::collection("find update")),
+    row("bulkWrite", bulk_write::run, &[Stable, Admin, Writes, Transactional, Retryable], "Writes to several collections").batched("ops")
+        .needs(Need::cluster("anyAction")),
+    row("count", count::run, &[Stable, Reads], "Counts documents").planned(count::plan)
+        .needs(Need::collection("find")),
+    row("distinct", distinct::run, &[Reads, Snapshot, Transactional], "Lists the values of a field").planned(distinct::plan)
+        .needs(Need::collection("find")),
+    row("killCursors", kill_cursors::run, &[Stable, Transactional], "Closes cursors")
+        .needs(Need::SignIn),
+    row("explain", explain::run, &[Stable], "Shows how a command finds its documents")
+        .needs(Need::cluster("anyAction")),
 
-    row("hello", hello::run, &[Stable, Lenient, Transactional], "Describes the server to a driver"),
-    row("isMaster", hello::run, &[Lenient, Transactional], "The older name of hello").or("ismaster"),
-    row("ping", ping::run, &[Stable], "Checks that the server answers"),
-    row("buildInfo", build_info::run, &[Lenient, Transactional], "Gives the server's version").or("buildinfo"),
-    row("connectionStatus", connection_status::run, &[Transactional], "Says who the connection is signed in as"),
-    row("whatsmyuri", whatsmyuri::run, &[Lenient], "Gives the client's address"),
-    row("listCommands", list_commands::run, &[Lenient], "Lists the commands"),
+    row("hello", hello::run, &[Stable, Lenient, Transactional], "Describes the server to a driver")
+        .needs(Need::Nothing),
+    row("isMaster", hello::run, &[Lenient, Transactional], "The older name of hello").or("ismaster")
+        .needs(Need::Nothing),
+    row("ping", ping::run, &[Stable], "Checks that the server answers")
+        .needs(Need::Nothing),
+    row("buildInfo", build_info::run, &[Lenient, Transactional], "Gives the server's version").or("buildinfo")
+        .needs(Need::Nothing),
+    row("connectionStatus", connection_status::run, &[Transactional], "Says who the connection is signed in as")
+        .needs(Need::Nothing),
+    row("whatsmyuri", whatsmyuri::run, &[Lenient], "Gives the client's address")
+        .needs(Need::Nothing),
+    row("listCommands", list_commands::run, &[Lenient], "Lists the commands")
+        .needs(Need::Nothing),
 
-    row("startSession", sessions::start, &[Lenient], "Makes a session id"),
-    row("refreshSessions", sessions::refresh, &[Stable], "Keeps sessions alive"),
-    row("endSessions", sessions::end, &[Stable], "Ends sessions, with their transactions and cursors"),
-    row("killSessions", sessions::kill, &[], "Stops what some or all of the user's sessions are doing"),
-    row("killAllSessions", sessions::kill_all, &[], "Stops what the sessions of some users, or of all, are doing"),
-    row("killAllSessionsByPattern", sessions::kill_by_pattern, &[], "Stops what some sessions of any user are doing"),
-    row("commitTransaction", sessions::commit_transaction, &[Stable, Admin, Writes, EndsTransaction], "Commits a transaction"),
-    row("abortTransaction", sessions::abort_transaction, &[Stable, Admin, Writes, EndsTransaction], "Aborts a transaction"),
+    row("startSession", sessions::start, &[Lenient], "Makes a session id")
+        .needs(Need::SignIn),
+    row("refreshSessions", sessions::refresh, &[Stable], "Keeps sessions alive")
+        .needs(Need::SignIn),
+    row("endSessions", sessions::end, &[Stable], "Ends sessions, with their transactions and cursors")
+        .needs(Need::SignIn),
+    row("killSessions", sessions::kill, &[], "Stops what some or all of the user's sessions are doing")
+        .needs(Need::SignIn),
+    row("killAllSessions", sessions::kill_all, &[], "Stops what the sessions of some users, or of all, are doing")
+        .needs(Need::cluster("killAnySession")),
+    row("killAllSessionsByPattern", sessions::kill_by_pattern, &[], "Stops what some sessions of any user are doing")
+        .needs(Need::cluster("killAnySession")),
+    row("commitTransaction", sessions::commit_transaction, &[Stable, Admin, Writes, EndsTransaction], "Commits a transaction")
+        .needs(Need::SignIn),
+    row("abortTransaction", sessions::abort_transaction, &[Stable, Admin, Writes, EndsTransaction], "Aborts a transaction")
+        .needs(Need::SignIn),
 
-    row("replSetInitiate", repl_set::initiate, &[Admin, Lenient], "Starts a replica set of one member"),
-    row("replSetReconfig", repl_set::reconfig, &[Admin], "Changes the replica set's configuration"),
-    row("replSetGetConfig", repl_set::get_config, &[Admin], "Gives the replica set's configuration"),
-    row("replSetGetStatus", repl_set::get_status, &[Admin, Lenient], "Gives the state of the replica set"),
+    row("replSetInitiate", repl_set::initiate, &[Admin, Lenient], "Starts a replica set of one member")
+        .needs(Need::cluster("replSetConfigure")),
+    row("replSetReconfig", repl_set::reconfig, &[Admin], "Changes the replica set's configuration")
+        .needs(Need::cluster("replSetConfigure")),
+    row("replSetGetConfig", repl_set::get_config, &[Admin], "Gives the replica set's configuration")
+        .needs(Need::cluster("replSetGetConfig")),
+    row("replSetGetStatus", repl_set::get_status, &[Admin, Lenient], "Gives the state of the replica set")
+        .needs(Need::cluster("replSetGetStatus")),
 
-    row("create", create::run, &[Stable, Writes, Lenient, Transactional], "Creates a collection"),
-    row("collMod", coll_mod::run, &[Stable, Writes, Lenient], "Changes a collection, an index or a view"),
-    row("drop", drop::run, &[Stable, Writes], "Removes a collection"),
-    row("dropDatabase", drop_database::run, &[Stable, Writes], "Removes a database"),
-    row("renameCollection", rename_collection::run, &[Admin, Writes], "Renames a collection"),
-    row("listCollections", list_collections::run, &[Stable], "Lists a database's collections"),
-    row("listDatabases", list_databases::run, &[Stable, Admin], "Lists the databases"),
-    row("createIndexes", create_indexes::run, &[Stable, Writes, Transactional], "Builds indexes"),
-    row("listIndexes", list_indexes::run, &[Stable], "Lists a collection's indexes"),
-    row("dropIndexes", drop_indexes::run, &[Stable, Writes], "Removes indexes").or("deleteIndexes"),
-    row("dbStats", db_stats::run, &[], "Gives a database's counts and sizes").or("dbstats"),
-    row("collStats", coll_stats::run, &[], "Gives a collection's counts and sizes").or("collstats"),
-    row("planCacheClear", plan_cache_clear::run, &[Lenient], "Forgets which indexes suit each shape of query"),
-    row("validate", validate::run, &[Lenient], "Checks a collection's documents against its indexes"),
+    row("create", create::run, &[Stable, Writes, Lenient, Transactional], "Creates a collection")
+        .needs(Need::collection("createCollection")),
+    row("collMod", coll_mod::run, &[Stable, Writes, Lenient], "Changes a collection, an index or a view")
+        .needs(Need::collection("collMod")),
+    row("drop", drop::run, &[Stable, Writes], "Removes a collection")
+        .needs(Need::collection("dropCollection")),
+    row("dropDatabase", drop_database::run, &[Stable, Writes], "Removes a database")
+        .needs(Need::database("dropDatabase")),
+    row("renameCollection", rename_collection::run, &[Admin, Writes], "Renames a collection")
+        .needs(Need::cluster("anyAction")),
+    row("listCollections", list_collections::run, &[Stable], "Lists a database's collections")
+        .needs(Need::SignIn),
+    row("listDatabases", list_databases::run, &[Stable, Admin], "Lists the databases")
+        .needs(Need::SignIn),
+    row("createIndexes", create_indexes::run, &[Stable, Writes, Transactional], "Builds indexes")
+        .needs(Need::collection("createIndex")),
+    row("listIndexes", list_indexes::run, &[Stable], "Lists a collection's indexes")
+        .needs(Need::collection("listIndexes")),
+    row("dropIndexes", drop_indexes::run, &[Stable, Writes], "Removes indexes").or("deleteIndexes")
+        .needs(Need::collection("dropIndex")),
+    row("dbStats", db_stats::run, &[], "Gives a database's counts and sizes").or("dbstats")
+        .needs(Need::database("dbStats")),
+    row("collStats", coll_stats::run, &[], "Gives a collection's counts and sizes").or("collstats")
+        .needs(Need::collection("collStats")),
+    row("planCacheClear", plan_cache_clear::run, &[Lenient], "Forgets which indexes suit each shape of query")
+        .needs(Need::collection("planCacheWrite")),
+    row("validate", validate::run, &[Lenient], "Checks a collection's documents against its indexes")
+        .needs(Need::collection("validate")),
 
-    row("currentOp", current_op::run, &[Admin, Lenient], "Lists the operations that are running"),
-    row("killOp", current_op::kill, &[Admin], "Stops an operation"),
-    row("fsync", fsync::run, &[Admin, Lenient], "Writes a checkpoint"),
-    row("getLog", get_log::run, &[Admin], "Gives the latest lines of the log"),
-    row("getParameter", get_parameter::run, &[Admin, Lenient], "Gives the values of server parameters"),
-    row("shutdown", shutdown::run, &[Admin], "Stops the server cleanly"),
+    row("currentOp", current_op::run, &[Admin, Lenient], "Lists the operations that are running")
+        .needs(Need::SignIn),
+    row("killOp", current_op::kill, &[Admin], "Stops an operation")
+        .needs(Need::SignIn),
+    row("fsync", fsync::run, &[Admin, Lenient], "Writes a checkpoint")
+        .needs(Need::cluster("fsync")),
+    row("getLog", get_log::run, &[Admin], "Gives the latest lines of the log")
+        .needs(Need::cluster("getLog")),
+    row("getParameter", get_parameter::run, &[Admin, Lenient], "Gives the values of server parameters")
+        .needs(Need::cluster("getParameter")),
+    row("shutdown", shutdown::run, &[Admin], "Stops the server cleanly")
+        .needs(Need::cluster("shutdown")),
 ];
 
 /// MongoDB's commands that Skink does not have, so that asking for one is told apart from a typing mistake.
@@ -102,10 +152,14 @@ fn refusal(name: &BStr) -> Error {
 }
 
 const fn row(name: &'static str, run: Run, traits: &'static [Trait], help: &'static str) -> Command {
-    Command { name, run, traits, help, alias: None, batch: None, plan: None }
+    Command { name, run, traits, help, alias: None, batch: None, plan: None, need: Need::Undeclared }
 }
 
 impl Command {
+    const fn needs(self, need: Need) -> Self {
+        Self { need, ..self }
+    }
+
     const fn or(self, alias: &'static str) -> Self {
         Self { alias: Some(alias), ..self }
     }

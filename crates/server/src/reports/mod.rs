@@ -12,19 +12,21 @@ pub use sessions::identities;
 use skink_value::{Array, DocBuf, Field, Namespace, Result, Value, bail};
 
 use crate::request::Call;
+use crate::security::Need;
 
 pub struct Report {
     pub name: &'static str,
+    pub need: Need,
     /// Takes the stage's argument.
     pub make: fn(&Call<'_>, &Namespace, Value<'_>) -> Result<Vec<DocBuf>>,
 }
 
 const REPORTS: &[Report] = &[
-    Report { name: "$collStats", make: coll_stats::make },
-    Report { name: "$currentOp", make: current_op::make },
-    Report { name: "$indexStats", make: index_stats::make },
-    Report { name: "$listLocalSessions", make: sessions::make },
-    Report { name: "$planCacheStats", make: plan_cache_stats::make },
+    Report { name: "$collStats", need: Need::collection("collStats"), make: coll_stats::make },
+    Report { name: "$currentOp", need: Need::SignIn, make: current_op::make },
+    Report { name: "$indexStats", need: Need::collection("indexStats"), make: index_stats::make },
+    Report { name: "$listLocalSessions", need: Need::SignIn, make: sessions::make },
+    Report { name: "$planCacheStats", need: Need::collection("planCacheRead"), make: plan_cache_stats::make },
 ];
 
 /// The names of the stages that the server implements itself.

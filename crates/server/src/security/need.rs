@@ -1,0 +1,43 @@
+//! What a command or a report asks of whoever runs it, when the server was started with `--auth`.
+
+use super::actions::Actions;
+
+/// Actions are written with MongoDB's names, and a space between them: all of them are needed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// Denied to everyone.
+    Undeclared,
+    /// Open to a client that has not signed in.
+    Nothing,
+    /// Open to any user. The command itself keeps each to what is theirs.
+    SignIn,
+    Cluster(Actions),
+    Database(Actions),
+    Collection(Actions),
+    Namespace(Actions),
+}
+
+impl Need {
+    /// To read the data file or the log as they are stored. The roles `backup` and `root` hold it.
+    pub const BACKUP: Self = Self::cluster("readBackupFile");
+
+    /// On the server as a whole, such as `serverStatus`, `top`, `hostInfo`, `getCmdLineOpts` and `logRotate`.
+    pub const fn cluster(actions: &str) -> Self {
+        Self::Cluster(Actions::of(actions))
+    }
+
+    /// On the command's database, such as `dbStats`, `dbHash` and `enableProfiler`.
+    pub const fn database(actions: &str) -> Self {
+        Self::Database(Actions::of(actions))
+    }
+
+    /// On the collection that the command's first field names, such as `find`, `collStats` and `compact`.
+    pub const fn collection(actions: &str) -> Self {
+        Self::Collection(Actions::of(actions))
+    }
+
+    /// On the collection that the command's first field names in full, as `database.collection`.
+    pub const fn namespace(actions: &str) -> Self {
+        Self::Namespace(Actions::of(actions))
+    }
+}
