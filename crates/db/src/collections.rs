@@ -67,6 +67,7 @@ impl Db {
         }
         ensure!(!self.is_view(namespace)?, NamespaceExists, "{namespace} already exists, and is a view");
         let Some(existing) = self.create_if_missing(operation, &options)? else { return Ok(()) };
+        ensure!(!matches!(operation.within, Within::Transaction(_)), NamespaceExists, "{namespace} already exists");
         let listed = &existing.options;
         ensure!(*listed == options.listed, NamespaceExists, "{namespace} already exists with other options: {listed}");
         Ok(())
@@ -111,7 +112,7 @@ impl Db {
             "create",
             namespace.as_str(),
             Some(&entry.uuid),
-            &doc! { "operationDescription": description },
+            &doc! { "operationDescription": description, "nsType": "collection" },
         );
         Ok(())
     }

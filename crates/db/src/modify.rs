@@ -46,7 +46,9 @@ impl Db {
             }
             if modification.changes_options() || modification.index.is_some() {
                 collection.change(&mut transaction, |entry| (entry.options, entry.indexes) = (options, indexes))?;
-                let before = doc! { "collectionOptions": collection.options };
+                let mut before = doc! { "uuid": Value::Binary { subtype: 4, bytes: &collection.uuid } };
+                before.writer().push_all(&collection.options);
+                let before = doc! { "collectionOptions": before };
                 collection.announce(
                     &mut transaction,
                     "modify",

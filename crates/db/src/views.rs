@@ -70,9 +70,8 @@ impl Db {
             // Conflicts with the making of a collection by this name.
             transaction.take_turn(TableId::CATALOG, namespace.as_str().as_bytes()).coded()?;
             let (kind, details) = match &new {
-                Some(new) => {
-                    (if old.is_some() { "modify" } else { "create" }, doc! { "operationDescription": new.options() })
-                }
+                Some(new) if old.is_some() => ("modify", doc! { "operationDescription": new.options() }),
+                Some(new) => ("create", doc! { "operationDescription": new.options(), "nsType": "view" }),
                 None => ("drop", doc! {}),
             };
             note::event(&mut transaction, kind, namespace.as_str(), None, &details);

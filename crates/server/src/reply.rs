@@ -162,6 +162,6 @@ pub fn batch(
     results.time_left = clock.map(|(left, start)| left.saturating_sub(start.elapsed()));
     results.documents_left = results.documents_left.map(|left| left.saturating_sub(array.len() as u64));
     drop(array);
-    results.cursor.resume_token().inspect(|token| _ = reply.push("postBatchResumeToken", token));
+    results.cursor.seal_batch()?.inspect(|token| _ = reply.push("postBatchResumeToken", token));
     Ok(has_more && results.documents_left != Some(0))
 }

@@ -62,7 +62,7 @@ impl Follower {
             catalog,
             watch,
             progress: Arc::new(Mutex::new(Progress { reached: start, before_row: start, read_through })),
-            reader: LogReader::after(read_through),
+            reader: LogReader::after(read_through).without_syncing(),
             resumes_after: start.is_of_event().then_some(start),
             commit: None,
             invalidation: None,

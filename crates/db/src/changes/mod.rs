@@ -14,7 +14,7 @@ pub(crate) mod note;
 mod token;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use delivery::Delivery;
 pub(crate) use event::namespace_to_doc;
@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use skink_query::Interrupt;
 use skink_query::pipeline::Pipeline;
 use skink_store::{Retention, Store, TableId};
-use skink_value::{Array, ArrayBuf, Collation, Doc, DocBuf, Namespace, Result, Timestamp, bail, ensure};
+use skink_value::{Array, ArrayBuf, Collation, Doc, DocBuf, Namespace, Result, Timestamp, bail, doc, ensure};
 use token::Token;
 
 use crate::error::Coded;
@@ -36,6 +36,9 @@ pub(crate) const WATCHED_HISTORY: u64 = 1 << 30;
 
 /// In the bookkeeping table, once a stream has been opened.
 const WATCHED_KEY: &[u8] = b"watched";
+
+/// So that a stream on a quiet collection is not woken for each write to a busy one.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(2);
 
 const STAGES: [&str; 8] =
     ["$match", "$project", "$addFields", "$set", "$unset", "$replaceRoot", "$replaceWith", "$redact"];
@@ -81,13 +84,15 @@ pub(crate) struct Stream {
     store: Arc<Store>,
     progress: Arc<Mutex<Progress>>,
     start: Token,
+    last_woken: Instant,
 }
 
 impl Stream {
     /// `holds_row` says that the last row has not reached the client.
-    pub fn resume_token(&self, holds_row: bool) -> DocBuf {
+    pub fn seal_batch(&self, holds_row: bool) -> Result<DocBuf> {
+        self.store.sync().coded()?;
         let progress = self.progress.lock();
-        if holds_row { progress.before_row } else { progress.reached }.to_doc()
+        Ok(if holds_row { progress.before_row } else { progress.reached }.to_doc())
     }
 
     pub fn is_invalidated(&self) -> bool {
@@ -95,9 +100,11 @@ impl Stream {
         reached.part == Token::INVALIDATE && reached != self.start
     }
 
-    pub fn wait(&self, deadline: Instant) {
+    pub fn wait(&mut self, deadline: Instant) {
+        std::thread::sleep((self.last_woken + SHORTEST_SLEEP).min(deadline).saturating_duration_since(Instant::now()));
         let read_through = self.progress.lock().read_through;
         self.store.wait_for_commit(read_through, deadline);
+        self.last_woken = Instant::now();
     }
 }
 
@@ -115,6 +122,12 @@ impl Db {
         }
         let name_of = |stage| skink_value::Value::as_doc(stage).and_then(Doc::first).map(|stage| stage.keyword());
         let splits = stages.iter().last().and_then(name_of) == Some(SPLIT_STAGE);
+        let takes_nothing = |stage: skink_value::Value<'_>| stage.as_doc() == Some(&doc! { SPLIT_STAGE: doc! {} });
+        ensure!(
+            !splits || stages.iter().last().is_some_and(takes_nothing),
+            7182800,
+            "{SPLIT_STAGE} takes an empty object"
+        );
         let stages: ArrayBuf = stages.iter().take(stages.len() - usize::from(splits)).collect();
         for name in stages.iter().filter_map(name_of).filter(|name| !STAGES.contains(name)) {
             ensure!(name != SPLIT_STAGE, 7182802, "{SPLIT_STAGE} must be the last stage");
@@ -131,7 +144,7 @@ impl Db {
         Ok(Cursor::following(
             Box::new(plan),
             operation.namespace,
-            Stream { store: Arc::clone(&self.store), progress, start },
+            Stream { store: Arc::clone(&self.store), progress, start, last_woken: Instant::now() },
         ))
     }
 

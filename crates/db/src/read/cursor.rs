@@ -112,10 +112,15 @@ impl Cursor {
         Self { stream: Some(Box::new(stream)), ..Self::new(query) }
     }
 
-    /// Where a change stream would go on from, after the batches so far.
+    pub fn is_change_stream(&self) -> bool {
+        self.stream.is_some()
+    }
+
+    /// To be called before a change stream's batch is passed on. It makes those events durable, and returns the token
+    /// from which to go on after them.
     #[inline]
-    pub fn resume_token(&self) -> Option<DocBuf> {
-        self.stream.as_ref().map(|stream| stream.resume_token(!self.ready.is_empty()))
+    pub fn seal_batch(&self) -> Result<Option<DocBuf>> {
+        self.stream.as_ref().map(|stream| stream.seal_batch(!self.ready.is_empty())).transpose()
     }
 
     /// Results that are already known, such as a listing, narrowed by a filter.
@@ -173,8 +178,8 @@ impl Cursor {
     }
 
     /// After an empty batch, waits until there may be more. Returns at once unless the cursor tails or follows.
-    pub fn wait_for_more(&self, deadline: Instant) {
-        self.stream.iter().for_each(|stream| stream.wait(deadline));
+    pub fn wait_for_more(&mut self, deadline: Instant) {
+        self.stream.iter_mut().for_each(|stream| stream.wait(deadline));
         if let Some(Query { ending: Ending::Tailed(seen), target: Target::Collection(collection), .. }) = &self.query {
             collection.activity.written.wait_past(*seen, deadline);
         }

@@ -60,18 +60,7 @@ impl Db {
         interrupt: &Interrupt,
         mut attempt: impl FnMut(Transaction) -> Result<T>,
     ) -> Result<T> {
-        let (mut conflicts, mut outdated) = (0, 0);
-        loop {
-            match attempt(self.store.begin()) {
-                Err(error) if error.code() == Code::WriteConflict => conflicts += 1,
-                Err(error) if error.code() == Code::SnapshotTooOld && outdated < MOST_OUTDATED_ATTEMPTS => {
-                    outdated += 1
-                }
-                result => return result,
-            }
-            interrupt.check()?;
-            back_off(conflicts);
-        }
+        despite_conflicts(interrupt, || attempt(self.store.begin()))
     }
 
     /// Like [`Self::in_step`], for an attempt that writes as many documents as it is told, up to `most`.
@@ -93,6 +82,20 @@ impl Db {
                 return result;
             }
         }
+    }
+}
+
+#[inline]
+pub(crate) fn despite_conflicts<T>(interrupt: &Interrupt, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let (mut conflicts, mut outdated) = (0, 0);
+    loop {
+        match attempt() {
+            Err(error) if error.code() == Code::WriteConflict => conflicts += 1,
+            Err(error) if error.code() == Code::SnapshotTooOld && outdated < MOST_OUTDATED_ATTEMPTS => outdated += 1,
+            result => return result,
+        }
+        interrupt.check()?;
+        back_off(conflicts);
     }
 }
 

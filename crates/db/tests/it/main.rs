@@ -1,5 +1,6 @@
 mod concurrency;
 mod crash;
+mod embedded;
 mod equivalence;
 mod expiry;
 mod statistics;

@@ -33,7 +33,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     }
     let Some(options) = &request.cursor else { bail!(FailedToParse, "aggregate needs the 'cursor' option") };
     let cursor = request.open(call, &namespace)?;
-    let is_stream = cursor.resume_token().is_some();
+    let is_stream = cursor.is_change_stream();
     let writes = request.pipeline.iter().last().is_some_and(|last| last.contains("$out") || last.contains("$merge"));
     if writes && call.server.replica_set.is_some() && !call.body.contains("writeConcern") {
         call.durability = Durability::Synced;

@@ -23,12 +23,18 @@ arguments! {
 pub fn starting(pipeline: &Array) -> Result<Option<Value<'_>>> {
     let mut stages = pipeline.iter().map(|stage| stage.as_doc()?.get(STAGE));
     let first = stages.next().flatten();
+    let splits = |stage: Value<'_>| stage.as_doc().is_some_and(|stage| stage.contains("$changeStreamSplitLargeEvent"));
+    ensure!(
+        first.is_some() || !pipeline.iter().any(splits),
+        IllegalOperation,
+        "only a change stream has events to split"
+    );
     ensure!(stages.all(|stage| stage.is_none()), 40602, "{STAGE} must be the first stage");
     Ok(first)
 }
 
 pub fn open(call: &Call<'_>, operation: Operation<'_>, argument: Value<'_>, pipeline: &Array) -> Result<Cursor> {
-    let Value::Document(options) = argument else { bail!(50808, "{STAGE} takes an object") };
+    let Value::Document(options) = argument else { bail!(6188500, "{STAGE} takes an object") };
     let options = Options::from_document(STAGE, options)?;
     let is_alone = matches!(operation.within, Within::Nothing);
     ensure!(is_alone, OperationNotSupportedInTransaction, "{STAGE} cannot be part of a transaction or a snapshot read");

@@ -100,5 +100,5 @@ pub fn abort_transaction(call: &mut Call<'_>, _reply: &mut DocWriter<'_>) -> Res
 fn turn<'c, 'a>(call: &'c mut Call<'a>) -> Result<&'c mut Turn<'a>> {
     call.parse::<Ending<'_>>()?;
     let name = call.command.name;
-    call.turn.as_mut().ok_or_else(|| error!(InvalidOptions, "{name} must be run within a transaction"))
+    call.turn.as_mut().ok_or_else(|| error!(125, "{name} must be run within a transaction"))
 }

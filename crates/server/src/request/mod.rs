@@ -121,6 +121,13 @@ impl<'a> Call<'a> {
         }
         if let Some((numbered, session)) = numbered.zip(self.session) {
             ensure!(self.turn.is_none(), InvalidOptions, "a command within another cannot have a txnNumber");
+            let is_system = self.subject::<&str>().is_ok_and(|collection| collection.starts_with("system."));
+            let writes = self.command.has(Trait::Retryable);
+            ensure!(
+                role.is_none() || !(is_system && writes),
+                50791,
+                "a transaction cannot write to a system collection"
+            );
             let turn = self.turn.insert(Turn::take(self.server, session, numbered, &self.client.interrupt)?);
             if let Some(left) = turn.time_left().filter(|&left| self.time_limit.is_none_or(|(limit, _)| left < limit)) {
                 self.client.interrupt.set_time_limit(Some(left));

@@ -147,8 +147,10 @@ impl<'a> Turn<'a> {
                 _ => Phase::Aborted("it was never started, or the server has restarted since"),
             };
             *state = State { number, phase };
-        } else if role == Role::Starts || (role == Role::RetryableWrite && !matches!(state.phase, Phase::Writing)) {
+        } else if role == Role::Starts {
             bail!(ConflictingOperationInProgress, "the session has already used transaction number {number}");
+        } else if role == Role::RetryableWrite && !matches!(state.phase, Phase::Writing) {
+            bail!(217, "the number {number} is a transaction's, and cannot be a retryable write's too");
         }
         if role != Role::RetryableWrite {
             state.abort_if_expired(server, id, Instant::now());

@@ -1,5 +1,6 @@
 //! Tests that start the real program and use it as a client does.
 
+mod change_streams;
 mod commands;
 mod compatibility;
 mod configuration;
@@ -13,6 +14,7 @@ mod outputs;
 mod raw;
 mod reports;
 mod scripts;
+mod transactions;
 mod validators;
 mod wire;
 mod writing;

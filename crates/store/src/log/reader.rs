@@ -1,7 +1,7 @@
 //! Reads commits back from the log, in order, for as long as it keeps them.
 //!
-//! Invariants: a commit is given out only once it is durable, so no power cut takes it back. None is ever skipped: one
-//! that is gone or damaged is an error.
+//! Invariants: a commit is given out only once it is durable, so no power cut takes it back, unless the reader has
+//! taken that on itself. None is ever skipped: one that is gone or damaged is an error.
 
 use std::io::ErrorKind;
 
@@ -18,6 +18,7 @@ const READ_AHEAD: u64 = 256 << 10;
 /// A place among the commits. It pins nothing.
 pub struct LogReader {
     after: u64,
+    syncs: bool,
     /// Where the next batch starts, once that has been found.
     place: Option<Place>,
     /// Bytes of a segment from `buffered` on.
@@ -34,7 +35,13 @@ struct Place {
 impl LogReader {
     /// Starts with the first commit whose timestamp is later.
     pub fn after(timestamp: u64) -> Self {
-        Self { after: timestamp, place: None, buffer: Vec::new(), buffered: None }
+        Self { after: timestamp, syncs: true, place: None, buffer: Vec::new(), buffered: None }
+    }
+
+    /// For a reader that passes over most commits, and syncs the store itself before it tells anyone of one.
+    #[must_use]
+    pub fn without_syncing(self) -> Self {
+        Self { syncs: false, ..self }
     }
 
     /// Every commit up to this timestamp has been read, or was not asked for.
@@ -62,7 +69,7 @@ impl LogReader {
                 self.place = place;
                 continue;
             }
-            if log.synced() < index {
+            if self.syncs && log.synced() < index {
                 log.sync(committed)?;
             }
             let batch = Logged::new(batch).ok_or(Error::HistoryDamaged)?;
