@@ -1,3 +1,4 @@
+mod changes;
 mod concurrency;
 mod crash;
 mod embedded;
