@@ -5,6 +5,7 @@
 //!
 //! This crate knows nothing of wire formats. It is internal to Skink, and its API may change in any release.
 
+mod backup;
 mod catalog;
 mod changes;
 mod collections;
@@ -28,6 +29,7 @@ mod validate;
 mod views;
 mod write;
 
+pub use backup::{Backup, Commits, Restoration, Verified, verify_image};
 pub use bson;
 pub use catalog::{Cap, ViewDefinition};
 pub use changes::{Images, Start, Subscription, Watched};
@@ -40,7 +42,7 @@ pub use read::{Aggregate, Cursor, Explain, Verbosity};
 pub use receipts::Receipt;
 pub use skink_query::plan::{Count, Distinct, Find, PlanNotes};
 pub use skink_query::{Interrupt, Progress, Watch};
-pub use skink_store::Compressor;
+pub use skink_store::{Compressor, Logged};
 pub use statistics::IndexReport;
 pub use transaction::{Moment, Transaction, Within};
 pub use validate::Validation;

@@ -38,7 +38,7 @@ impl Db {
         let (mut keys, mut buffer, mut invalid) = (IndexKeys::default(), Vec::new(), 0);
 
         report.records =
-            walk(&snapshot, &collection, collection.records, interrupt, &mut report.errors, |key, value| {
+            walk(&snapshot, Some(&collection), collection.records, interrupt, &mut report.errors, |key, value| {
                 let (id, document) = (record_id(key)?, Doc::validate(value));
                 for (index, expected) in collection.indexes.iter().zip(&mut expected) {
                     if !document.as_ref().is_ok_and(|document| index.spec.keys(document, &mut keys).is_ok()) {
@@ -58,7 +58,8 @@ impl Db {
         report.errors.extend((invalid > 0).then(|| format!("{invalid} documents are malformed or cannot be indexed")));
 
         for (Index { id, spec, .. }, expected) in collection.indexes.iter().zip(expected) {
-            let entries = walk(&snapshot, &collection, TableId(*id), interrupt, &mut report.errors, |_, _| Ok(()))?;
+            let entries =
+                walk(&snapshot, Some(&collection), TableId(*id), interrupt, &mut report.errors, |_, _| Ok(()))?;
             let (name, missing, extra) = (spec.name(), expected.missing, entries.saturating_sub(expected.present));
             report.errors.extend((missing > 0).then(|| format!("the index {name} lacks {missing} entries")));
             report.errors.extend((extra > 0).then(|| format!("the index {name} has {extra} extra entries")));
@@ -70,9 +71,9 @@ impl Db {
 }
 
 /// Visits every entry of a table, checks its recorded totals and returns how many entries there are.
-fn walk(
+pub(crate) fn walk(
     snapshot: &Snapshot,
-    collection: &Collection,
+    collection: Option<&Collection>,
     table: TableId,
     interrupt: &Interrupt,
     errors: &mut Vec<String>,
@@ -80,7 +81,7 @@ fn walk(
 ) -> Result<u64> {
     let (mut entries, mut bytes) = (0, 0);
     let mut cursor = snapshot.scan(table, KeyRange::default(), Direction::Forward);
-    while cursor.advance().coded_in(Some(collection))? {
+    while cursor.advance().coded_in(collection)? {
         interrupt.tick()?;
         visit(cursor.key(), cursor.value())?;
         entries += 1;

@@ -15,6 +15,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use skink_db::{Db, Interrupt};
 use socket2::{SockRef, TcpKeepalive};
 
+use crate::commands::Backups;
 use crate::config::Config;
 use crate::connection::{Client, Connection};
 use crate::cursors::Cursors;
@@ -62,6 +63,7 @@ pub(crate) struct Shared {
     pub log: Log,
     pub stopper: Stopper,
     pub peers: Peers,
+    pub backups: Backups,
 }
 
 /// Asks a server to stop, from any thread.
@@ -127,6 +129,7 @@ impl Server {
             log,
             stopper: Stopper { stopping: Arc::default(), bell: Arc::new(rope) },
             peers: Peers::default(),
+            backups: Backups::default(),
         });
         Ok(Self { shared, listeners, bell, connection_limit })
     }
@@ -178,6 +181,7 @@ impl Server {
                 last_housekeeping = Instant::now();
                 self.shared.cursors.expire(last_housekeeping);
                 self.shared.expire_sessions(last_housekeeping);
+                self.shared.backups.expire(last_housekeeping);
             }
         }
     }

@@ -1,10 +1,12 @@
 //! The `skink` program: arguments and wiring.
 
 mod serve;
+mod transfer;
 
 use std::process::ExitCode;
 
-use clap::Command;
+use clap::{Command, FromArgMatches, Subcommand};
+use transfer::{Transfer, without_uris};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -16,13 +18,21 @@ fn main() -> ExitCode {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommand(serve::command());
-    let outcome = match program.get_matches().subcommand() {
+    let matches = match Transfer::augment_subcommands(program).try_get_matches() {
+        Ok(matches) => matches,
+        Err(usage) if usage.use_stderr() => {
+            eprint!("{}", without_uris(usage.to_string()));
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    let outcome = match matches.subcommand() {
         Some(("serve", arguments)) => serve::run(arguments),
-        _ => unreachable!("clap accepts only the subcommands it was given"),
+        _ => Transfer::from_arg_matches(&matches).map_err(Into::into).and_then(Transfer::run),
     };
     outcome.map_or_else(
         |error| {
-            eprintln!("skink: {error}");
+            eprintln!("skink: {}", without_uris(error.to_string()));
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,

@@ -3,6 +3,7 @@
 //! Invariant: whatever a command does, panics included, the output ends up as exactly one reply document.
 
 mod aggregate;
+mod backup;
 mod batch;
 mod build_info;
 mod bulk_write;
@@ -48,6 +49,7 @@ mod whatsmyuri;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use backup::Backups;
 pub use coll_stats::write_storage_stats;
 use skink_db::Cursor;
 use skink_value::{Doc, DocWriter, Result, ensure, error};

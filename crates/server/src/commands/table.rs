@@ -115,6 +115,15 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::cluster("getParameter")),
     row("shutdown", shutdown::run, &[Admin], "Stops the server cleanly")
         .needs(Need::cluster("shutdown")),
+
+    row("skinkBeginBackup", backup::begin, &[Admin], "Makes a checkpoint, and keeps it to be read")
+        .needs(Need::BACKUP),
+    row("skinkReadBackup", backup::read, &[Admin], "Reads part of a backup's image")
+        .needs(Need::BACKUP),
+    row("skinkEndBackup", backup::end, &[Admin], "Lets go of a backup's checkpoint")
+        .needs(Need::BACKUP),
+    row("skinkReadLog", backup::read_log, &[Admin], "Reads commits as the log stores them")
+        .needs(Need::BACKUP),
 ];
 
 /// MongoDB's commands that Skink does not have, so that asking for one is told apart from a typing mistake.

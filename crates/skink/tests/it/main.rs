@@ -1,5 +1,6 @@
 //! Tests that start the real program and use it as a client does.
 
+mod backup;
 mod change_streams;
 mod commands;
 mod compatibility;
@@ -14,6 +15,7 @@ mod outputs;
 mod raw;
 mod reports;
 mod scripts;
+mod tools;
 mod transactions;
 mod validators;
 mod wire;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{BlockRef, Extents};
+use super::{BlockRef, Extents, Superblock};
 use crate::codec::{Put, Reader};
 use crate::fs::File;
 use crate::log::History;
@@ -39,6 +39,13 @@ impl Manifest {
             .read(file)
             .and_then(|body| Self::decode(&mut Reader(&body)).ok_or_else(|| block.fault("is malformed")))
             .map_err(|fault| Error::Unreadable(format!("both copies of its table directory are damaged: {fault}")))
+    }
+
+    /// Every byte that the checkpoint needs.
+    pub fn used(&self, superblock: &Superblock) -> Extents {
+        let mut used = self.live.clone();
+        used.extend(Superblock::extents().chain(superblock.manifest.into_iter().flat_map(BlockRef::extents)));
+        used
     }
 
     pub fn encode(&self) -> Vec<u8> {

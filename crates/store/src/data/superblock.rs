@@ -89,7 +89,7 @@ impl Superblock {
         offsets.into_iter().try_for_each(|offset| file.write_at(&page, offset).and_then(|()| file.sync()))
     }
 
-    fn encode(&self) -> Vec<u8> {
+    pub fn encode(&self) -> Vec<u8> {
         let mut page = MAGIC.to_vec();
         page.put_u32(FORMAT_VERSION);
         page.put_u64(self.generation);

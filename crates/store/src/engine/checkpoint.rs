@@ -22,8 +22,8 @@ const PATIENCE_WITH_READ_ERRORS: Duration = Duration::from_secs(300);
 
 /// The last checkpoint. Holding its lock is the right to make the next.
 pub(super) struct Checkpointer {
-    superblock: Superblock,
-    manifest: Manifest,
+    pub superblock: Superblock,
+    pub manifest: Manifest,
     pub retention: Retention,
     pub finished_at: Instant,
     failing_since: Option<Instant>,
@@ -68,8 +68,7 @@ struct Written {
 
 impl Checkpointer {
     pub fn new(superblock: Superblock, manifest: Manifest) -> Self {
-        let mut used = manifest.live.clone();
-        used.extend(Superblock::extents().chain(superblock.manifest.into_iter().flat_map(BlockRef::extents)));
+        let used = manifest.used(&superblock);
         Self { superblock, manifest, retention: Retention::new(used), finished_at: Instant::now(), failing_since: None }
     }
 

@@ -6,6 +6,7 @@ mod background;
 mod checkpoint;
 mod claims;
 mod commit;
+mod image;
 mod open;
 mod reclaim;
 mod time;
@@ -22,6 +23,7 @@ pub(crate) use claims::Claimant;
 use claims::Claims;
 use commit::Sequencer;
 pub(crate) use commit::{Commit, Touch};
+pub use image::{Image, ImageFile};
 use parking_lot::{Condvar, Mutex};
 
 use crate::data::Space;

@@ -1,0 +1,28 @@
+//! Connecting to a server.
+//!
+//! Invariant: no message quotes a URI that may hold a password, or any part of one.
+
+use mongodb::options::ClientOptions;
+use mongodb::sync::Client;
+
+use crate::error::{Result, bail, ensure};
+
+const ESCAPING: &str = "in a user name or a password, write each of : / ? # [ ] @ % percent-encoded, as %40 for @";
+
+/// Nothing is sent until the client is used. It reads from the primary, whatever the URI prefers.
+pub fn connect(uri: &str) -> Result<Client> {
+    // With a stray `/` or `?` in the password, its start would be taken for a port, and its end for a name.
+    let path = uri.split_once("://").and_then(|(_, rest)| rest.split_once(['/', '?'])).unwrap_or_default().1;
+    ensure!(!path.split('=').next().unwrap_or_default().contains('@'), "the URI is not valid: {ESCAPING}");
+    ensure!(!uri.starts_with("mongodb+srv:"), "mongodb+srv:// is not supported: list the hosts in a mongodb:// URI");
+    let mut options = match ClientOptions::parse(uri).run() {
+        Ok(options) => options,
+        Err(_) if uri.contains('@') || uri.to_lowercase().contains("password") => {
+            bail!("the URI is not valid: check its options, and {ESCAPING}")
+        }
+        Err(error) => bail!("the URI is not valid: {}", error.kind),
+    };
+    options.selection_criteria = None;
+    options.app_name.get_or_insert_with(|| "skink".into());
+    Ok(Client::with_options(options)?)
+}

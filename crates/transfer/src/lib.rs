@@ -1,0 +1,12 @@
+//! Moves data in and out of servers: backups and restores, imports from files, and migrations.
+//!
+//! This crate reaches a server only as a client, through MongoDB's driver. It speaks to the user on standard error.
+//! It is internal to Skink, and its API may change in any release.
+
+mod backup;
+mod client;
+mod console;
+mod error;
+
+pub use backup::{Time, backup, restore};
+pub use error::{Error, Result};
