@@ -1,37 +1,41 @@
 //! One client's thread: read a frame, run its command, write the reply.
 //!
 //! Invariants: a small request costs one read and one write. Every request that expects a reply gets one, however
-//! malformed it is. The connection is closed only when the start of the next frame cannot be known.
+//! malformed it is. The connection is closed only when the start of the next frame cannot be known, or its client has
+//! stalled.
 
-use std::io::{self, ErrorKind, Write};
-use std::net::{Shutdown, TcpStream};
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use skink_db::Interrupt;
-use skink_value::{DocWriter, Error, error};
+use skink_value::{DocWriter, Error, Result, ensure, error};
 
 use crate::commands::{self, Sequel};
 use crate::operations::Peer;
-use crate::reply;
+use crate::security::Access;
 use crate::server::Shared;
 use crate::sessions::Identity;
 use crate::wire::{
-    Codec, Compression, Envelope, Flags, HEADER_SIZE, Header, Inbox, MAX_MESSAGE_SIZE, Message, OP_COMPRESSED, OP_MSG,
-    OP_QUERY, unwrap_query,
+    Codec, Compression, Envelope, FREE, Flags, HEADER_SIZE, Header, Inbox, MAX_MESSAGE_SIZE, MAX_STRANGER_MESSAGE_SIZE,
+    Message, OP_COMPRESSED, OP_QUERY, Share, Transport, unwrap_query,
 };
+use crate::{reply, tls};
 
-/// Buffers that together outgrow this are given back once large messages stop coming.
-const KEPT_CAPACITY: usize = 256 * 1024;
+/// How long a connection whose framing is lost is drained.
+const LINGER: Duration = Duration::from_secs(10);
 
-/// How long a connection keeps large buffers for its next message, and how long a lost one is drained.
-const LINGER: Duration = Duration::from_secs(1);
+/// The first byte of a TLS handshake.
+const TLS_HANDSHAKE: u8 = 0x16;
 
 /// What commands know of their connection.
 pub struct Client {
     pub peer: Arc<Peer>,
     pub interrupt: Interrupt,
     pub identity: Identity,
+    pub access: Access,
+    /// Counts the connection's buffers.
+    pub share: Share,
     /// Its driver uses transactions only with a replica set or a router, and so is told that this is one.
     pub sees_router: bool,
 }
@@ -45,106 +49,157 @@ pub struct Connection<'a> {
 /// The half that writes, apart so that it can work while a request borrows the buffers that read.
 struct Responder<'a> {
     server: &'a Shared,
-    stream: &'a TcpStream,
+    transport: Transport<'a>,
     client: Client,
     codec: Codec,
     output: Vec<u8>,
     deflated: Vec<u8>,
+    /// The size of the buffers that read.
+    input_capacity: usize,
     last_reply_id: i32,
 }
 
+impl Client {
+    pub fn new(server: &Shared, peer: Arc<Peer>, interrupt: Interrupt) -> Self {
+        let (identity, access, share) = (Identity::anonymous(), Access::default(), Share::of(&server.buffers));
+        Self { peer, interrupt, identity, access, share, sees_router: false }
+    }
+
+    #[inline]
+    fn check_size(&self, server: &Shared, length: usize) -> Result<()> {
+        ensure!(
+            length <= MAX_MESSAGE_SIZE,
+            ProtocolError,
+            "a message of {length} bytes is too large: the limit is {MAX_MESSAGE_SIZE}"
+        );
+        ensure!(
+            length <= MAX_STRANGER_MESSAGE_SIZE || !self.access.is_stranger(server),
+            Unauthorized,
+            "a message of more than {MAX_STRANGER_MESSAGE_SIZE} bytes requires authentication"
+        );
+        Ok(())
+    }
+}
+
 impl<'a> Connection<'a> {
-    pub fn new(server: &'a Shared, stream: &'a TcpStream, client: Client) -> Self {
-        let (output, deflated) = Default::default();
-        let responder =
-            Responder { server, stream, client, codec: Codec::default(), output, deflated, last_reply_id: 0 };
+    pub fn new(server: &'a Shared, transport: Transport<'a>, client: Client) -> Self {
+        let (codec, output, deflated, input_capacity, last_reply_id) = Default::default();
+        let responder = Responder { server, transport, client, codec, output, deflated, input_capacity, last_reply_id };
         Self { inbox: Inbox::default(), inflated: Vec::new(), responder }
     }
 
-    /// Serves until the client leaves, the framing is lost or the server stops.
+    /// Serves until the client leaves or stalls, the framing is lost or the server stops.
     pub fn serve(mut self) -> io::Result<()> {
-        let stream = self.responder.stream;
-        while !self.responder.server.stopper.is_stopping() {
-            self.inbox.fill(stream, HEADER_SIZE)?;
+        let server = self.responder.server;
+        if let Some(config) = &server.config.tls_handshake {
+            self.fill(HEADER_SIZE)?;
+            let received = self.inbox.unread();
+            if received[0] == TLS_HANDSHAKE && !Header::of(received).has_known_opcode() {
+                let remote = self.responder.client.peer.address;
+                let handshake = self.responder.transport.start_tls(config, received);
+                handshake.inspect_err(|error| tracing::warn!(%remote, %error, "The TLS handshake failed"))?;
+                self.skip(self.inbox.unread().len())?;
+            } else if server.config.tls.mode == tls::Mode::Required {
+                return self.hang_up(&error!(ProtocolError, "this server accepts only TLS: connect with tls=true"));
+            }
+        }
+        while !server.stopper.is_stopping() {
+            while !self.inbox.has_news(&mut self.responder.transport)? {
+                self.release_large_buffers();
+                self.responder.transport.rest();
+            }
+            self.fill(HEADER_SIZE)?;
             let header = Header::of(self.inbox.unread());
             let length = usize::try_from(header.length).unwrap_or(0);
-            if length < HEADER_SIZE || !matches!(header.opcode, OP_MSG | OP_QUERY | OP_COMPRESSED) {
-                return self.hang_up(header);
+            if length < HEADER_SIZE || !header.has_known_opcode() {
+                return self.hang_up(&lost_framing(header));
             }
-            if length > MAX_MESSAGE_SIZE {
-                let error =
-                    error!(ProtocolError, "a message of {length} bytes is too large: the limit is {MAX_MESSAGE_SIZE}");
-                self.responder.refuse(self.inbox.unread(), &error)?;
-            } else {
-                self.inbox.fill(stream, length)?;
-                self.dispatch(header, length)?;
+            match self.responder.client.check_size(server, length) {
+                Ok(()) => self.fill(length).and_then(|()| self.dispatch(header, length))?,
+                Err(error) => self.responder.refuse(self.inbox.unread(), &error)?,
             }
-            self.inbox.skip(stream, length)?;
-            self.release_large_buffers(length)?;
+            self.skip(length)?;
+            // A bulk load or a long scan keeps its buffers from one batch to the next; a pause or a small message ends that.
+            let Responder { client, output, .. } = &self.responder;
+            if self.capacity() > FREE
+                && (length + self.inflated.len() + output.len() <= FREE / 8 || client.share.is_owed())
+            {
+                self.release_large_buffers();
+            }
+            self.responder.client.share.settle(self.capacity());
         }
         Ok(())
+    }
+
+    #[inline]
+    fn fill(&mut self, size: usize) -> io::Result<()> {
+        self.inbox.fill(&mut self.responder.transport, &self.responder.client.share, size)
+    }
+
+    #[inline]
+    fn skip(&mut self, size: usize) -> io::Result<()> {
+        self.inbox.skip(&mut self.responder.transport, &self.responder.client.share, size)
     }
 
     #[inline]
     fn dispatch(&mut self, header: Header, length: usize) -> io::Result<()> {
         let frame = &self.inbox.unread()[..length];
         self.inflated.clear();
-        if header.opcode != OP_COMPRESSED {
-            return self.responder.answer(frame, None);
-        }
-        match self.responder.codec.inflate(frame, &mut self.inflated) {
-            Ok(compression) => self.responder.answer(&self.inflated, Some(compression)),
-            Err(error) => self.responder.refuse(frame, &error),
+        let Responder { server, client, codec, .. } = &mut self.responder;
+        let held = self.inflated.capacity();
+        let admit =
+            |length: usize| client.check_size(server, length).map(|()| client.share.grow(length.saturating_sub(held)));
+        let compression = (header.opcode == OP_COMPRESSED).then(|| codec.inflate(frame, &mut self.inflated, admit));
+        self.responder.input_capacity = self.inbox.capacity() + self.inflated.capacity();
+        match compression {
+            None => self.responder.answer(frame, None),
+            Some(Ok(compression)) => self.responder.answer(&self.inflated, Some(compression)),
+            Some(Err(error)) => self.responder.refuse(frame, &error),
         }
     }
 
-    /// A bulk load or a long scan keeps its buffers from one batch to the next; a pause or a small message ends that.
     #[inline]
-    fn release_large_buffers(&mut self, request_size: usize) -> io::Result<()> {
-        let Responder { stream, output, deflated, .. } = &mut self.responder;
-        if self.inbox.capacity() + self.inflated.capacity() + output.capacity() + deflated.capacity() <= KEPT_CAPACITY {
-            return Ok(());
+    fn capacity(&self) -> usize {
+        self.inbox.capacity() + self.inflated.capacity() + self.responder.output_capacity()
+    }
+
+    fn release_large_buffers(&mut self) {
+        if self.capacity() > FREE {
+            self.inbox.shrink();
+            (self.inflated, self.responder.output, self.responder.deflated) = Default::default();
+            self.responder.input_capacity = self.inbox.capacity();
+            self.responder.client.share.settle(self.capacity());
         }
-        if request_size + self.inflated.len() + output.len() > KEPT_CAPACITY / 8 {
-            stream.set_read_timeout(Some(LINGER))?;
-            let is_busy = !self.inbox.unread().is_empty() || stream.peek(&mut [0]).is_ok();
-            stream.set_read_timeout(None)?;
-            if is_busy {
-                return Ok(());
-            }
-        }
-        self.inbox.shrink();
-        (self.inflated, *output, *deflated) = Default::default();
-        Ok(())
     }
 
     /// Says why the stream cannot be followed, and closes it.
     #[cold]
-    fn hang_up(mut self, header: Header) -> io::Result<()> {
-        let mut stream = self.responder.stream;
-        let Header { length, opcode, .. } = header;
+    fn hang_up(mut self, error: &Error) -> io::Result<()> {
         if self.inbox.unread().starts_with(b"GET ") {
-            stream.write_all(
+            self.responder.transport.write_all(
                 b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\n\
                   This is Skink's port for MongoDB drivers. It does not speak HTTP.\n",
+                &self.responder.client.share,
             )?;
         } else {
-            let error = match opcode {
-                OP_MSG | OP_QUERY | OP_COMPRESSED => {
-                    error!(ProtocolError, "a message claims a length of {length} bytes, less than its own header")
-                }
-                _ => error!(ProtocolError, "unknown opcode {opcode}: send OP_MSG, and without TLS"),
-            };
-            self.responder.refuse(&self.inbox.unread()[..HEADER_SIZE], &error)?;
+            self.responder.refuse(&self.inbox.unread()[..HEADER_SIZE], error)?;
         }
         // Closing with bytes unread would reset the connection, and the client would lose the reply.
-        stream.shutdown(Shutdown::Write)?;
-        stream.set_read_timeout(Some(LINGER))?;
+        self.responder.transport.end_writing()?;
         let start = Instant::now();
-        while start.elapsed() < 10 * LINGER {
-            self.inbox.skip(stream, self.inbox.unread().len() + 1)?;
+        while start.elapsed() < LINGER && self.inbox.has_news(&mut self.responder.transport)? {
+            self.skip(self.inbox.unread().len())?;
         }
         Ok(())
+    }
+}
+
+#[cold]
+fn lost_framing(header @ Header { length, opcode, .. }: Header) -> Error {
+    if header.has_known_opcode() {
+        error!(ProtocolError, "a message claims a length of {length} bytes, less than its own header")
+    } else {
+        error!(ProtocolError, "unknown opcode {opcode}: send OP_MSG, and use TLS only if the server has a --tlsMode")
     }
 }
 
@@ -196,8 +251,15 @@ impl Responder<'_> {
     fn send(&mut self, envelope: Envelope, compression: Option<Compression>, more_to_come: bool) -> io::Result<()> {
         self.last_reply_id = self.last_reply_id.wrapping_add(1);
         envelope.finish(&mut self.output, self.last_reply_id, more_to_come);
-        let Some(compression) = compression else { return self.stream.write_all(&self.output) };
-        self.codec.deflate(compression, &self.output, &mut self.deflated)?;
-        self.stream.write_all(&self.deflated)
+        if let Some(compression) = compression {
+            self.codec.deflate(compression, &self.output, &mut self.deflated)?;
+        }
+        self.client.share.settle(self.input_capacity + self.output_capacity());
+        self.transport.write_all(if compression.is_some() { &self.deflated } else { &self.output }, &self.client.share)
+    }
+
+    #[inline]
+    fn output_capacity(&self) -> usize {
+        self.output.capacity() + self.deflated.capacity()
     }
 }

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use skink_value::{Namespace, Result, bail, ensure, error};
 
+use crate::security::Privileges;
 use crate::sessions::{Identity, SessionId};
 
 pub const MAX_CURSORS: usize = 50_000;
@@ -20,11 +21,15 @@ pub struct Results {
     pub documents_left: Option<u64>,
     /// Of `maxTimeMS`, which counts the time spent on all batches.
     pub time_left: Option<Duration>,
+    /// There will be no other batch, so this one must be as full as it can be.
+    pub is_last: bool,
 }
 
 pub struct Owner {
     pub namespace: Namespace,
     pub user: Identity,
+    /// What its command needed, which each `getMore` needs again.
+    pub needs: Privileges,
     /// The number of the transaction that it is part of.
     pub transaction: Option<i64>,
     /// A cursor in a session lives as long as the session does.
@@ -81,6 +86,12 @@ impl Cursors {
     pub fn kill(&self, id: i64) -> bool {
         let slot = self.slots.lock().remove(&id);
         slot.is_some()
+    }
+
+    /// The same, if `admit` accepts its owner.
+    pub fn kill_if(&self, id: i64, admit: impl FnOnce(&Owner) -> Result<()>) -> Result<bool> {
+        self.slots.lock().get(&id).map(|slot| admit(&slot.owner)).transpose()?;
+        Ok(self.kill(id))
     }
 
     /// Returns how many there were.

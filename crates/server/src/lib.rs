@@ -18,10 +18,10 @@ mod request;
 mod security;
 mod server;
 mod sessions;
+mod tls;
 mod wire;
 
 pub use reports::report_names;
-pub use security::Need;
 pub use server::{Server, StartError, Stopper};
 
 /// Skink's own version. Clients are told that they speak to MongoDB 8.0.

@@ -7,6 +7,7 @@ use skink_value::{Code, Doc, DocWriter, Error, MAX_DOCUMENT_SIZE, Namespace, Num
 
 use crate::cursors::{Owner, Results};
 use crate::request::{Call, CursorOptions};
+use crate::security;
 use crate::wire::MAX_COMMAND_SIZE;
 
 /// A message may quote a value of any size, and the reply must still fit in a document.
@@ -14,6 +15,9 @@ const LONGEST_MESSAGE: usize = 8 * 1024;
 
 /// Past this many bytes of `writeErrors`, the rest carry only their index and code.
 const DETAILED_WRITE_ERRORS: usize = 1 << 20;
+
+/// A batch asks the connections' budget for memory only past this many bytes.
+const FIRST_ROOM: usize = 64 * 1024;
 
 /// What `find` and `aggregate` return first unless asked otherwise.
 pub const DEFAULT_FIRST_BATCH: u64 = 101;
@@ -98,12 +102,14 @@ impl FirstBatch {
     /// Writes the reply's `cursor`, and registers the cursor only if it has more to give.
     #[inline]
     pub fn write(self, call: &Call<'_>, namespace: Namespace, cursor: Cursor, reply: &mut DocWriter<'_>) -> Result<()> {
-        let mut results = Results { cursor, documents_left: self.limit, time_left: call.time_left() };
+        let mut results =
+            Results { cursor, documents_left: self.limit, time_left: call.time_left(), is_last: self.is_last };
         let mut reply = reply.document("cursor");
         let has_more = batch(call, &mut results, self.size, None, "firstBatch", &mut reply)?;
         results.time_left.take_if(|_| self.awaits_data);
         reply.push("ns", namespace.as_str());
-        let owner = Owner {
+        let owner = |needs| Owner {
+            needs,
             namespace,
             user: call.client.identity,
             transaction: call.transaction(),
@@ -111,7 +117,11 @@ impl FirstBatch {
             times_out: self.times_out,
             awaits_data: self.awaits_data,
         };
-        let id = if has_more && !self.is_last { call.server.cursors.register(owner, results)? } else { 0 };
+        let id = if has_more && !self.is_last {
+            call.server.cursors.register(owner(security::demands(call)?), results)?
+        } else {
+            0
+        };
         reply.push("id", id);
         if let Some(turn) = call.turn.as_ref().filter(|_| id != 0) {
             turn.note_cursor();
@@ -137,9 +147,15 @@ pub fn batch(
     let clock = results.time_left.map(|left| (left, Instant::now()));
     let mut array = reply.array(name);
     let size = usize::try_from(size).unwrap_or(usize::MAX);
+    let mut room = FIRST_ROOM;
     let has_more = loop {
         let mut accept = |document: &Doc| {
-            let fits = array.is_empty() || array.size() + document.size() + ELEMENT_OVERHEAD <= MAX_DOCUMENT_SIZE;
+            let needed = array.size() + document.size() + ELEMENT_OVERHEAD;
+            let fits = needed <= room || {
+                let is_needed = array.is_empty();
+                (is_needed || needed <= MAX_DOCUMENT_SIZE)
+                    && widen(call, &mut room, needed, is_needed || results.is_last)
+            };
             if fits {
                 array.push(document);
             }
@@ -164,4 +180,16 @@ pub fn batch(
     drop(array);
     results.cursor.seal_batch()?.inspect(|token| _ = reply.push("postBatchResumeToken", token));
     Ok(has_more && results.documents_left != Some(0))
+}
+
+/// While memory is short a batch ends early, unless it `insists`: then it waits.
+fn widen(call: &Call<'_>, room: &mut usize, needed: usize, insists: bool) -> bool {
+    let added = (*room * 2).min(MAX_DOCUMENT_SIZE).max(needed) - *room;
+    if insists {
+        call.client.share.grow(added);
+    } else if !call.client.share.try_grow(added) {
+        return false;
+    }
+    *room += added;
+    true
 }

@@ -22,13 +22,18 @@ use crate::cursors::Cursors;
 use crate::log::{Log, STARTUP};
 use crate::operations::Peers;
 use crate::replica_set::ReplicaSet;
-use crate::sessions::{Identity, Moments, Sessions};
+use crate::security::Accounts;
+use crate::sessions::{Moments, Sessions};
+use crate::wire::{Budget, Transport};
 use crate::{VERSION, listen};
 
 /// Room for the deepest document in the longest pipeline, unoptimised. Only the pages that are touched take memory.
 const STACK_SIZE: usize = 16 << 20;
 
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How soon connections notice that a TTL index has removed their user, which no command announces.
+const REREADING_INTERVAL: Duration = Duration::from_secs(30);
 
 /// How long running commands get to notice a shutdown and send their replies.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -53,6 +58,8 @@ pub enum StartError {
 /// What every connection shares.
 pub(crate) struct Shared {
     pub db: Db,
+    pub accounts: Accounts,
+    pub buffers: Arc<Budget>,
     pub config: Config,
     pub port: u16,
     pub cursors: Cursors,
@@ -117,8 +124,11 @@ impl Server {
             db.close().map_err(StartError::Open)?;
             return Err(StartError::PidFile(path.clone(), cause));
         }
+        let stopping = Arc::default();
         let shared = Arc::new(Shared {
             db,
+            accounts: Accounts::default(),
+            buffers: Budget::new(config.buffer_budget, Arc::clone(&stopping)),
             port,
             cursors: Cursors::new(config.cursor_timeout),
             sessions: Sessions::new(config.transaction_lifetime),
@@ -127,7 +137,7 @@ impl Server {
             started: Instant::now(),
             config,
             log,
-            stopper: Stopper { stopping: Arc::default(), bell: Arc::new(rope) },
+            stopper: Stopper { stopping, bell: Arc::new(rope) },
             peers: Peers::default(),
             backups: Backups::default(),
         });
@@ -161,7 +171,7 @@ impl Server {
         let mut sockets: Vec<_> = self.listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN)).collect();
         sockets.push(PollFd::new(&self.bell, PollFlags::IN));
         let timeout = Timespec::try_from(HOUSEKEEPING_INTERVAL).ok();
-        let (mut last_id, mut last_housekeeping) = (0, Instant::now());
+        let (mut last_id, mut last_housekeeping, mut last_rereading) = (0, Instant::now(), Instant::now());
         while !self.shared.stopper.is_stopping() {
             // The listeners do not block, so trying each is right however the wait ended.
             _ = poll(&mut sockets, timeout.as_ref());
@@ -183,6 +193,10 @@ impl Server {
                 self.shared.expire_sessions(last_housekeeping);
                 self.shared.backups.expire(last_housekeeping);
             }
+            if last_rereading.elapsed() >= REREADING_INTERVAL {
+                last_rereading = Instant::now();
+                self.shared.accounts.invalidate();
+            }
         }
     }
 
@@ -199,13 +213,14 @@ impl Server {
         let seat = Seat { server: Arc::clone(&self.shared), id };
         std::thread::Builder::new().name(format!("conn{id}")).stack_size(STACK_SIZE).spawn(move || {
             interrupt.attach_to_thread();
-            let ending = Connection::new(
-                &seat.server,
-                &peer.stream,
-                Client { peer: Arc::clone(&peer), interrupt, identity: Identity::anonymous(), sees_router: false },
-            )
-            .serve();
-            tracing::debug!(remote = %address, ?ending, "Connection ended");
+            let (server, client) = (&*seat.server, Client::new(&seat.server, Arc::clone(&peer), interrupt));
+            let transport = Transport::new(&peer.stream, server.config.stall_timeout);
+            match transport.and_then(|transport| Connection::new(server, transport, client).serve()) {
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                    tracing::info!(remote = %address, %error, "Closed a connection");
+                }
+                ending => tracing::debug!(remote = %address, ?ending, "Connection ended"),
+            }
         })?;
         Ok(())
     }

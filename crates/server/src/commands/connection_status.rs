@@ -1,8 +1,9 @@
-//! `connectionStatus`. There are no users, so nobody is signed in.
+//! `connectionStatus`.
 
-use skink_value::{Array, DocWriter, Result};
+use skink_value::{ArrayBuf, DocWriter, Result};
 
 use crate::request::{Call, Switch, Truth, arguments};
+use crate::security::{Access, Kind, Name};
 
 arguments! {
     struct Request {
@@ -12,10 +13,13 @@ arguments! {
 
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let request: Request = call.parse()?;
-    let mut info = reply.document("authInfo");
-    info.push("authenticatedUsers", Array::EMPTY).push("authenticatedUserRoles", Array::EMPTY);
+    Access::refresh(call.server, call.client)?;
+    let (user, mut info) = (call.client.access.user.as_ref(), reply.document("authInfo"));
+    info.push("authenticatedUsers", user.iter().map(|user| user.name.to_doc(Kind::User)).collect::<ArrayBuf>());
+    info.push("authenticatedUserRoles", Name::list(user.iter().flat_map(|user| &user.grants.roles)));
     if request.show_privileges.is_on() {
-        info.push("authenticatedUserPrivileges", Array::EMPTY);
+        let privileges = user.map_or_else(ArrayBuf::new, |user| user.grants.privileges.to_array());
+        info.push("authenticatedUserPrivileges", privileges);
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use super::Sequel;
 use crate::cursors::Owner;
 use crate::reply;
 use crate::request::{Call, arguments};
+use crate::security::Check;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);
 
@@ -46,6 +47,8 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
 
 fn admit(call: &Call<'_>, namespace: &Namespace, owner: &Owner) -> Result<()> {
     ensure!(owner.user == call.client.identity, Unauthorized, "the cursor belongs to another user");
+    let mut check = Check::of(call);
+    owner.needs.iter().try_for_each(|(actions, resource)| check.require(actions, resource))?;
     match (owner.session, call.session) {
         (None, Some(_)) => bail!(50736, "the cursor was opened outside a session, and cannot be read in one"),
         (Some(_), None) => bail!(50737, "the cursor was opened in a session, and cannot be read outside it"),

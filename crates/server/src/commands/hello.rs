@@ -4,6 +4,7 @@
 
 use skink_value::{Doc, DocWriter, MAX_DOCUMENT_SIZE, ObjectId, Result, Value, array, doc, ensure};
 
+use super::sign_in;
 use crate::replica_set::ReplicaSet;
 use crate::request::{Call, List, MAX_WRITE_BATCH, Switch, Truth, arguments};
 use crate::sessions::TIMEOUT_MINUTES;
@@ -20,6 +21,8 @@ arguments! {
         b"helloOk" => hello_ok: Optional<Truth>,
         b"compression" => compression: Optional<List<'a, &'a str>>,
         b"client" => client: Optional<&'a Doc>,
+        b"saslSupportedMechs" => user: Optional<Value<'a>>,
+        b"speculativeAuthenticate" => attempt: Optional<&'a Doc>,
         b"maxAwaitTimeMS" => max_await: Optional<u64>,
         b"topologyVersion" => topology_version: Optional<&'a Doc>,
     }
@@ -65,6 +68,10 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     if agreed.peek().is_some() {
         let mut names = reply.array("compression");
         agreed.for_each(|compression| _ = names.push(compression.name()));
+    }
+    request.user.map(|user| sign_in::list_mechanisms(call, user, reply)).transpose()?;
+    if let Some(attempt) = request.attempt {
+        sign_in::speculate(call, attempt, reply);
     }
     Ok(())
 }

@@ -5,20 +5,27 @@ use skink_value::{Doc, DocBuf, DocWriter, Namespace, Result, doc};
 
 use crate::reply::FirstBatch;
 use crate::request::{Call, CursorOptions, Switch, Uuid, arguments};
+use crate::security::{Check, Resource, actions};
 
 arguments! {
     struct Request<'a> {
         b"filter" => filter: Optional<&'a Doc>,
         b"nameOnly" => name_only: Optional<bool>,
-        b"authorizedCollections" => _only_authorized: Optional<bool>,
+        b"authorizedCollections" => only_authorized: Optional<bool>,
         b"cursor" => cursor: Optional<CursorOptions>,
     }
 }
 
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let request: Request<'_> = call.parse()?;
-    let collections = call.db().collections(Some(call.database))?;
-    let (views, name_only) = (call.db().views(call.database)?, request.name_only.is_on());
+    let (mut collections, mut views) = (call.db().collections(Some(call.database))?, call.db().views(call.database)?);
+    let (check, name_only) = (Check::of(call), request.name_only.is_on());
+    if request.only_authorized.is_on() && !check.allows(actions!("listCollections"), Resource::database(call.database))
+    {
+        let is_shown = |name: &Namespace| check.touches(Resource::Data(name.database(), name.collection()));
+        collections.retain(|collection| is_shown(&collection.namespace));
+        views.retain(|view| is_shown(&view.namespace));
+    }
     let entries = collections.iter().map(|collection| describe(collection, name_only));
     let entries = entries.chain(views.iter().map(|view| describe_view(view, name_only))).collect();
     let cursor = Cursor::over(entries, request.filter.unwrap_or_default())?;

@@ -16,7 +16,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         listing
             .document(command.name)
             .push("help", command.help)
-            .push("requiresAuth", command.need != Need::Nothing)
+            .push("requiresAuth", !matches!(command.need, Need::Nothing))
             .push("secondaryOk", !command.has(Trait::Writes))
             .push("adminOnly", command.has(Trait::Admin))
             .push("apiVersions", ArrayBuf::from_iter(command.has(Trait::Stable).then_some("1")))

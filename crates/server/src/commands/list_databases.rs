@@ -5,19 +5,27 @@ use skink_value::{Doc, DocWriter, Result, Value, doc};
 
 use super::db_stats::Totals;
 use crate::request::{Call, Switch, Truth, arguments};
+use crate::security::{Check, Resource, actions};
 
 arguments! {
     struct Request<'a> {
         b"filter" => filter: Optional<&'a Doc>,
         b"nameOnly" => name_only: Optional<Truth>,
-        b"authorizedDatabases" => _only_authorized: Optional<bool>,
+        b"authorizedDatabases" => only_authorized: Optional<bool>,
     }
 }
 
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let request: Request<'_> = call.parse()?;
     let name_only = request.name_only.is_on();
+    let mut check = Check::of(call);
+    if request.only_authorized == Some(false) {
+        check.require(actions!("listDatabases"), Resource::Cluster)?;
+    }
     let mut collections = call.db().collections(None)?;
+    if request.only_authorized.is_on() || !check.allows(actions!("listDatabases"), Resource::Cluster) {
+        collections.retain(|collection| check.touches(Resource::database(collection.namespace.database())));
+    }
     collections.sort_by(|a, b| a.namespace.database().cmp(b.namespace.database()));
     let entries = collections.chunk_by(|a, b| a.namespace.database() == b.namespace.database()).map(|database| {
         let mut entry = doc! { "name": database[0].namespace.database() };

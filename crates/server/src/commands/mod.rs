@@ -2,6 +2,7 @@
 //!
 //! Invariant: whatever a command does, panics included, the output ends up as exactly one reply document.
 
+mod accounts_info;
 mod aggregate;
 mod backup;
 mod batch;
@@ -35,15 +36,19 @@ mod list_collections;
 mod list_commands;
 mod list_databases;
 mod list_indexes;
+mod merge_accounts;
 mod outcome;
 mod ping;
 mod plan_cache_clear;
 mod rename_collection;
 mod repl_set;
+mod roles;
 mod sessions;
 mod shutdown;
+mod sign_in;
 mod table;
 mod update;
+mod users;
 mod validate;
 mod whatsmyuri;
 
@@ -53,10 +58,11 @@ pub use backup::Backups;
 pub use coll_stats::write_storage_stats;
 use skink_db::Cursor;
 use skink_value::{Doc, DocWriter, Result, ensure, error};
+pub use table::named_by;
 
 use crate::connection::Client;
 use crate::request::{Call, Durability};
-use crate::security::Need;
+use crate::security::{self, Need};
 use crate::server::Shared;
 use crate::sessions::Turn;
 use crate::wire::{MAX_MESSAGE_SIZE, Message};
@@ -135,6 +141,7 @@ pub fn run(server: &Shared, client: &mut Client, message: &Message<'_>, output: 
         outcome::tell_time(server, reply);
         Sequel::Nothing
     });
+    client.access.finish_command(server);
     operations::end(server, client, message, Doc::from_trusted(&output[start..]));
     sequel
 }
@@ -154,6 +161,7 @@ fn execute(server: &Shared, client: &mut Client, message: &Message<'_>, reply: &
     };
     let mut call = Call::new(server, client, command, body);
     call.sequence = sequence;
+    security::admit(&mut call)?;
     let empty = reply.size();
     if let Err(error) = (command.run)(&mut call, reply) {
         let has_expired = call.turn.as_ref().and_then(Turn::time_left).is_some_and(|left| left.is_zero());

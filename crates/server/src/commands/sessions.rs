@@ -8,12 +8,9 @@ use crate::sessions::{SessionId, TIMEOUT_MINUTES, Turn};
 
 pub fn start(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     call.parse::<()>()?;
-    let mut id = [0; 16];
-    getrandom::fill(&mut id).map_err(|cause| error!(InternalError, "cannot choose a session id: {cause}"))?;
-    // The version and the variant of a random UUID.
-    (id[6], id[8]) = (id[6] & 0x0F | 0x40, id[8] & 0x3F | 0x80);
-    call.server.sessions.touch(SessionId { id: Uuid(id), user: call.client.identity })?;
-    reply.document("id").push("id", Uuid(id).value());
+    let id = Uuid::random()?;
+    call.server.sessions.touch(SessionId { id, user: call.client.identity })?;
+    reply.document("id").push("id", id.value());
     reply.push("timeoutMinutes", TIMEOUT_MINUTES);
     Ok(())
 }
@@ -65,7 +62,7 @@ pub fn kill_by_pattern(call: &mut Call<'_>, _reply: &mut DocWriter<'_>) -> Resul
     Ok(())
 }
 
-fn kill_where(call: &Call<'_>, is_chosen: impl Fn(SessionId) -> bool) {
+pub(super) fn kill_where(call: &Call<'_>, is_chosen: impl Fn(SessionId) -> bool) {
     for peer in call.server.peers.all().iter().filter(|peer| peer.id != call.client.peer.id) {
         peer.running()
             .filter(|running| running.session.is_some_and(&is_chosen))

@@ -15,7 +15,8 @@ arguments! {
 pub fn run(call: &mut Call<'_>, _reply: &mut DocWriter<'_>) -> Result<()> {
     call.parse::<Request>()?;
     let remote = call.client.peer.address;
-    ensure!(remote.ip().is_loopback(), Unauthorized, "without authentication, shutdown must come from localhost");
+    let is_trusted = call.server.config.requires_auth || remote.ip().is_loopback();
+    ensure!(is_trusted, Unauthorized, "without authentication, shutdown must come from localhost");
     tracing::info!(%remote, "Received the shutdown command");
     call.server.stopper.stop();
     call.sequel = Sequel::HangUp;

@@ -2,8 +2,11 @@
 
 use skink_value::{BStr, Doc, Error, Result, error};
 
-use super::Trait::{Admin, EndsTransaction, Lenient, Reads, Retryable, Snapshot, Stable, Transactional, Writes};
+use super::Trait::{
+    Admin, EndsTransaction, Lenient, Reads, Retryable, Secret, Snapshot, Stable, Transactional, Writes,
+};
 use super::*;
+use crate::security::needs;
 
 /// Searched from the top, so the busiest come first. Under `--auth`, a row that does not say what it needs is denied.
 #[rustfmt::skip]
@@ -11,19 +14,19 @@ pub static COMMANDS: &[Command] = &[
     row("find", find::run, &[Stable, Reads, Snapshot, Transactional], "Selects documents").planned(find::plan)
         .needs(Need::collection("find")),
     row("update", update::run, &[Stable, Writes, Transactional, Retryable], "Changes documents").planned(update::plan).batched("updates")
-        .needs(Need::collection("update")),
+        .needs(needs::UPDATE),
     row("insert", insert::run, &[Stable, Writes, Transactional, Retryable], "Adds documents").batched("documents")
-        .needs(Need::collection("insert")),
+        .needs(needs::INSERT),
     row("getMore", get_more::run, &[Stable, Transactional], "Reads a cursor's next batch")
         .needs(Need::SignIn),
     row("delete", delete::run, &[Stable, Writes, Transactional, Retryable], "Removes documents").planned(delete::plan).batched("deletes")
         .needs(Need::collection("remove")),
     row("aggregate", aggregate::run, &[Stable, Reads, Snapshot, Writes, Transactional], "Runs a pipeline").planned(aggregate::plan)
-        .needs(Need::collection("find")),
+        .needs(needs::AGGREGATE),
     row("findAndModify", find_and_modify::run, &[Stable, Writes, Transactional, Retryable], "Changes or removes a document and returns it")
-        .planned(find_and_modify::plan).or("findandmodify").needs(Need::collection("find update")),
+        .planned(find_and_modify::plan).or("findandmodify").needs(needs::FIND_AND_MODIFY),
     row("bulkWrite", bulk_write::run, &[Stable, Admin, Writes, Transactional, Retryable], "Writes to several collections").batched("ops")
-        .needs(Need::cluster("anyAction")),
+        .needs(needs::BULK_WRITE),
     row("count", count::run, &[Stable, Reads], "Counts documents").planned(count::plan)
         .needs(Need::collection("find")),
     row("distinct", distinct::run, &[Reads, Snapshot, Transactional], "Lists the values of a field").planned(distinct::plan)
@@ -31,7 +34,7 @@ pub static COMMANDS: &[Command] = &[
     row("killCursors", kill_cursors::run, &[Stable, Transactional], "Closes cursors")
         .needs(Need::SignIn),
     row("explain", explain::run, &[Stable], "Shows how a command finds its documents")
-        .needs(Need::cluster("anyAction")),
+        .needs(needs::EXPLAIN),
 
     row("hello", hello::run, &[Stable, Lenient, Transactional], "Describes the server to a driver")
         .needs(Need::Nothing),
@@ -44,7 +47,7 @@ pub static COMMANDS: &[Command] = &[
     row("connectionStatus", connection_status::run, &[Transactional], "Says who the connection is signed in as")
         .needs(Need::Nothing),
     row("whatsmyuri", whatsmyuri::run, &[Lenient], "Gives the client's address")
-        .needs(Need::Nothing),
+        .needs(Need::SignIn),
     row("listCommands", list_commands::run, &[Lenient], "Lists the commands")
         .needs(Need::Nothing),
 
@@ -65,6 +68,49 @@ pub static COMMANDS: &[Command] = &[
     row("abortTransaction", sessions::abort_transaction, &[Stable, Admin, Writes, EndsTransaction], "Aborts a transaction")
         .needs(Need::SignIn),
 
+    row("saslStart", sign_in::start, &[Stable, Secret], "Starts to sign in")
+        .needs(Need::Nothing),
+    row("saslContinue", sign_in::proceed, &[Stable, Secret], "Goes on signing in")
+        .needs(Need::Nothing),
+    row("logout", sign_in::logout, &[], "Signs out")
+        .needs(Need::SignIn),
+    row("createUser", users::create, &[Writes, Secret], "Makes a user")
+        .needs(Need::database("createUser")),
+    row("updateUser", users::update, &[Writes, Secret], "Changes a user")
+        .needs(Need::SignIn),
+    row("dropUser", users::drop, &[Writes], "Removes a user")
+        .needs(Need::database("dropUser")),
+    row("dropAllUsersFromDatabase", users::drop_all, &[Writes], "Removes a database's users")
+        .needs(Need::database("dropUser")),
+    row("grantRolesToUser", users::grant_roles, &[Writes], "Gives roles to a user")
+        .needs(Need::SignIn),
+    row("revokeRolesFromUser", users::revoke_roles, &[Writes], "Takes roles from a user")
+        .needs(Need::SignIn),
+    row("usersInfo", accounts_info::users, &[], "Describes users")
+        .needs(Need::SignIn),
+    row("createRole", roles::create, &[Writes], "Makes a role")
+        .needs(Need::database("createRole")),
+    row("updateRole", roles::update, &[Writes], "Changes a role")
+        .needs(Need::SignIn),
+    row("dropRole", roles::drop, &[Writes], "Removes a role")
+        .needs(Need::database("dropRole")),
+    row("dropAllRolesFromDatabase", roles::drop_all, &[Writes], "Removes a database's roles")
+        .needs(Need::database("dropRole")),
+    row("grantRolesToRole", roles::grant_roles, &[Writes], "Makes a role inherit others")
+        .needs(Need::SignIn),
+    row("revokeRolesFromRole", roles::revoke_roles, &[Writes], "Stops a role from inheriting others")
+        .needs(Need::SignIn),
+    row("grantPrivilegesToRole", roles::grant_privileges, &[Writes], "Gives privileges to a role")
+        .needs(Need::SignIn),
+    row("revokePrivilegesFromRole", roles::revoke_privileges, &[Writes], "Takes privileges from a role")
+        .needs(Need::SignIn),
+    row("rolesInfo", accounts_info::roles, &[], "Describes roles")
+        .needs(Need::SignIn),
+    row("invalidateUserCache", users::invalidate_cache, &[], "Makes every connection read its user again")
+        .needs(Need::cluster("invalidateUserCache")),
+    row("_mergeAuthzCollections", merge_accounts::run, &[Admin, Writes], "Brings in a dump's users and roles")
+        .needs(Need::SignIn),
+
     row("replSetInitiate", repl_set::initiate, &[Admin, Lenient], "Starts a replica set of one member")
         .needs(Need::cluster("replSetConfigure")),
     row("replSetReconfig", repl_set::reconfig, &[Admin], "Changes the replica set's configuration")
@@ -75,17 +121,17 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::cluster("replSetGetStatus")),
 
     row("create", create::run, &[Stable, Writes, Lenient, Transactional], "Creates a collection")
-        .needs(Need::collection("createCollection")),
+        .needs(needs::CREATE),
     row("collMod", coll_mod::run, &[Stable, Writes, Lenient], "Changes a collection, an index or a view")
-        .needs(Need::collection("collMod")),
+        .needs(needs::COLL_MOD),
     row("drop", drop::run, &[Stable, Writes], "Removes a collection")
-        .needs(Need::collection("dropCollection")),
+        .needs(needs::DROP),
     row("dropDatabase", drop_database::run, &[Stable, Writes], "Removes a database")
         .needs(Need::database("dropDatabase")),
     row("renameCollection", rename_collection::run, &[Admin, Writes], "Renames a collection")
-        .needs(Need::cluster("anyAction")),
+        .needs(needs::RENAME_COLLECTION),
     row("listCollections", list_collections::run, &[Stable], "Lists a database's collections")
-        .needs(Need::SignIn),
+        .needs(needs::LIST_COLLECTIONS),
     row("listDatabases", list_databases::run, &[Stable, Admin], "Lists the databases")
         .needs(Need::SignIn),
     row("createIndexes", create_indexes::run, &[Stable, Writes, Transactional], "Builds indexes")
@@ -104,7 +150,7 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::collection("validate")),
 
     row("currentOp", current_op::run, &[Admin, Lenient], "Lists the operations that are running")
-        .needs(Need::SignIn),
+        .needs(needs::CURRENT_OP),
     row("killOp", current_op::kill, &[Admin], "Stops an operation")
         .needs(Need::SignIn),
     row("fsync", fsync::run, &[Admin, Lenient], "Writes a checkpoint")
@@ -127,17 +173,14 @@ pub static COMMANDS: &[Command] = &[
 ];
 
 /// MongoDB's commands that Skink does not have, so that asking for one is told apart from a typing mistake.
-const UNSUPPORTED: &str = "analyze applyOps authenticate autoCompact cloneCollectionAsCapped \
-    compact compactStructuredEncryptionData connPoolStats convertToCapped createRole \
-    createSearchIndexes createUser dataSize dbHash dropAllRolesFromDatabase dropAllUsersFromDatabase \
-    dropConnections dropRole dropSearchIndex dropUser features filemd5 fsyncUnlock getClusterParameter getCmdLineOpts \
-    getDefaultRWConcern getDiagnosticData grantPrivilegesToRole grantRolesToRole grantRolesToUser hostInfo \
-    invalidateUserCache listSearchIndexes lockInfo logRotate logout \
-    mapReduce mapreduce planCacheClearFilters planCacheListFilters planCacheSetFilter profile reIndex \
-    removeQuerySettings revokePrivilegesFromRole revokeRolesFromRole revokeRolesFromUser rolesInfo rotateCertificates \
-    saslContinue saslStart serverStatus setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion \
-    setIndexCommitQuorum setParameter setQuerySettings setUserWriteBlockMode splitVector top updateRole \
-    updateSearchIndex updateUser usersInfo validateDBMetadata";
+const UNSUPPORTED: &str = "analyze applyOps authenticate autoCompact cloneCollectionAsCapped compact \
+    compactStructuredEncryptionData connPoolStats convertToCapped createSearchIndexes dataSize dbHash \
+    dropConnections dropSearchIndex features filemd5 fsyncUnlock getClusterParameter getCmdLineOpts \
+    getDefaultRWConcern getDiagnosticData hostInfo listSearchIndexes lockInfo logRotate mapReduce mapreduce \
+    planCacheClearFilters planCacheListFilters planCacheSetFilter profile reIndex removeQuerySettings \
+    rotateCertificates serverStatus setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion \
+    setIndexCommitQuorum setParameter setQuerySettings setUserWriteBlockMode splitVector top updateSearchIndex \
+    validateDBMetadata";
 
 /// The command that a body's first field names.
 #[inline]

@@ -7,12 +7,15 @@ mod memory;
 mod settings;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, ToSocketAddrs};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use settings::Treatment;
 pub use settings::{SETTINGS, Setting};
 
+use crate::tls;
 use crate::wire::Compression;
 
 /// Says what is wrong in words meant for the operator.
@@ -36,6 +39,14 @@ pub struct Config {
     pub(crate) port: u16,
     pub(crate) addresses: Vec<IpAddr>,
     pub(crate) max_connections: usize,
+    /// For the messages and replies of all connections together.
+    pub(crate) buffer_budget: usize,
+    pub(crate) stall_timeout: Duration,
+    pub(crate) requires_auth: bool,
+    /// Whether a client on this machine may make the first user.
+    pub(crate) trusts_localhost: bool,
+    pub(crate) tls: tls::Settings,
+    pub(crate) tls_handshake: Option<Arc<rustls::ServerConfig>>,
     pub(crate) wire_compressors: Vec<Compression>,
     pub(crate) cursor_timeout: Duration,
     pub(crate) transaction_lifetime: Duration,
@@ -49,6 +60,7 @@ pub struct Config {
     hosts: String,
     ipv6: bool,
     no_auth: bool,
+    key_file: Option<PathBuf>,
 }
 
 impl Config {
@@ -59,6 +71,12 @@ impl Config {
             port: 27017,
             addresses: Vec::new(),
             max_connections: 10_000,
+            buffer_budget: 256 << 20,
+            stall_timeout: Duration::from_mins(1),
+            requires_auth: false,
+            trusts_localhost: true,
+            tls: tls::Settings::default(),
+            tls_handshake: None,
             wire_compressors: vec![Compression::Snappy, Compression::Zlib, Compression::Zstd],
             cursor_timeout: Duration::from_mins(10),
             transaction_lifetime: Duration::from_mins(1),
@@ -71,10 +89,21 @@ impl Config {
             hosts: "127.0.0.1".into(),
             ipv6: false,
             no_auth: false,
+            key_file: None,
         };
         for choice in file.map(file::read).transpose()?.iter().flatten().chain(flags) {
             config.apply(choice)?;
         }
+        if let Some(path) = &config.key_file {
+            check_key_file(path)
+                .map_err(|problem| ConfigError(format!("the key file {} {problem}", path.display())))?;
+            config.requires_auth = true;
+        }
+        if config.requires_auth && config.no_auth {
+            let problem = "authentication is turned both on and off: leave out --noauth, or --auth and --keyFile";
+            return Err(ConfigError(problem.into()));
+        }
+        config.tls_handshake = config.tls.load().map_err(ConfigError)?;
         config.resolve_hosts()?;
         Ok(config)
     }
@@ -124,14 +153,27 @@ impl Config {
         self.addresses.sort();
         self.addresses.dedup();
 
-        if let Some(exposed) = self.addresses.iter().find(|ip| !ip.is_loopback()) {
+        if let Some(exposed) = self.addresses.iter().find(|ip| !ip.is_loopback() && !self.requires_auth) {
             let danger =
-                format!("Skink has no authentication, so anyone who can reach {exposed} can read and change all data");
+                format!("Authentication is off, so anyone who can reach {exposed} can read and change all data");
             if !self.no_auth {
-                return Err(ConfigError(format!("{danger}. Pass --noauth to listen there anyway")));
+                return Err(ConfigError(format!("{danger}. Pass --auth, or --noauth to listen there anyway")));
             }
             self.warnings.push(danger);
         }
+        Ok(())
+    }
+}
+
+/// As mongod checks it. The members of a set prove themselves to one another with it, so a lone server does not use it.
+fn check_key_file(path: &Path) -> Result<(), String> {
+    let read = || Ok((std::fs::metadata(path)?.permissions().mode(), std::fs::read(path)?));
+    let (mode, key) = read().map_err(|cause: std::io::Error| format!("cannot be read: {cause}"))?;
+    if mode & 0o077 != 0 {
+        Err("is open to other users: run chmod 600 on it".into())
+    } else if key.iter().filter(|byte| !byte.is_ascii_whitespace()).count() < 6 {
+        Err("must hold at least 6 characters".into())
+    } else {
         Ok(())
     }
 }

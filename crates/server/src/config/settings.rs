@@ -36,12 +36,22 @@ pub(super) enum Treatment {
 
 use Treatment::{Apply, Ignore};
 
-const AUTHENTICATION: Treatment = refuse("authentication");
-const TLS: Treatment = refuse("TLS");
+const AUTHENTICATION: Treatment = refuse("this setting of authentication");
+const TLS: Treatment = refuse("this setting of TLS");
 const ENCRYPTION: Treatment = refuse("encryption at rest");
 const REPLICATION: Treatment = refuse("this setting of replication");
 const SHARDING: Treatment = refuse("sharding");
 const AUDITING: Treatment = refuse("auditing");
+
+// Each of these has an older key too.
+const TLS_MODE: Treatment = Apply(|config, text| config.tls.set_mode(text));
+const TLS_KEY: Treatment = Apply(|config, text| set(config.tls.certificate_key_file.insert("".into()), text));
+const TLS_AUTHORITY: Treatment = Apply(|config, text| set(config.tls.authority_file.insert("".into()), text));
+const TLS_REVOCATIONS: Treatment = Apply(|config, text| set(config.tls.revocation_file.insert("".into()), text));
+const TLS_NO_CERTIFICATE: Treatment = Apply(|config, text| set(&mut config.tls.allows_no_certificate, text));
+const TLS_PROTOCOLS: Treatment = Apply(|config, text| config.tls.disable_protocols(text));
+const TLS_PASSWORD: Treatment =
+    Treatment::Refuse { feature: "private keys with a password (remove it with `openssl pkey`)", harmless: &[] };
 
 #[rustfmt::skip]
 pub static SETTINGS: &[Setting] = &[
@@ -54,8 +64,30 @@ pub static SETTINGS: &[Setting] = &[
     switch("net.bindIpAll", &["bind_ip_all"], Apply(bind_all)).about("Listen on every address"),
     switch("net.ipv6", &["ipv6"], Apply(|config, text| set(&mut config.ipv6, text)))
         .about("Use the IPv6 addresses of host names and of --bind_ip_all too"),
+    switch("", &["auth"], Apply(|config, _| set_authorization(config, "enabled")))
+        .about("Let only users in, and only to what their roles allow"),
     switch("", &["noauth"], Apply(|config, text| set(&mut config.no_auth, text)))
-        .about("Allow listening beyond this machine, although there is no authentication"),
+        .about("Allow listening beyond this machine without --auth"),
+    valued("security.keyFile", &["keyFile"], Apply(|config, text| set(config.key_file.insert("".into()), text))),
+    valued("net.tls.mode", &["tlsMode", "sslMode"], TLS_MODE)
+        .help("MODE", "disabled, allowTLS, preferTLS or requireTLS [default: disabled]"),
+    valued("net.tls.certificateKeyFile", &["tlsCertificateKeyFile", "sslPEMKeyFile"], TLS_KEY)
+        .help("FILE", "The server's certificate chain and private key, in PEM"),
+    valued("net.tls.CAFile", &["tlsCAFile", "sslCAFile"], TLS_AUTHORITY)
+        .help("FILE", "Require of each client a certificate from one of these authorities"),
+    valued("net.tls.CRLFile", &["tlsCRLFile", "sslCRLFile"], TLS_REVOCATIONS).help("FILE", "Refuse the certificates that this revokes"),
+    switch("net.tls.allowConnectionsWithoutCertificates",
+        &["tlsAllowConnectionsWithoutCertificates", "sslAllowConnectionsWithoutCertificates"], TLS_NO_CERTIFICATE)
+        .about("Check a client's certificate only if it offers one"),
+    valued("net.tls.disabledProtocols", &["tlsDisabledProtocols", "sslDisabledProtocols"], TLS_PROTOCOLS)
+        .help("NAMES", "TLS1_2 or TLS1_3; earlier versions are always off"),
+    switch("", &["tlsOnNormalPorts", "sslOnNormalPorts"], Apply(|config, _| config.tls.set_mode("requireTLS"))),
+    valued("net.ssl.mode", &[], TLS_MODE),
+    valued("net.ssl.PEMKeyFile", &[], TLS_KEY),
+    valued("net.ssl.CAFile", &[], TLS_AUTHORITY),
+    valued("net.ssl.CRLFile", &[], TLS_REVOCATIONS),
+    valued("net.ssl.allowConnectionsWithoutCertificates", &[], TLS_NO_CERTIFICATE),
+    valued("net.ssl.disabledProtocols", &[], TLS_PROTOCOLS),
     valued("storage.cacheSize", &["cache-size"], Apply(|config, text| set_cache(config, memory::parse_size(text)?)))
         .help("SIZE", "Memory for pages, recent writes and sorts: 256MB, 1.5GB... [default: a quarter of the memory]"),
     valued("storage.wiredTiger.engineConfig.cacheSizeGB", &["wiredTigerCacheSizeGB"],
@@ -94,9 +126,9 @@ pub static SETTINGS: &[Setting] = &[
     // Skink opens no Unix socket and runs no JavaScript, so these ask for what is already so.
     switch("", &["nounixsocket", "noscripting"], Apply(|_, _| Ok(()))),
 
-    switch("security.transitionToAuth", &["auth", "transitionToAuth"], AUTHENTICATION),
-    valued("security.keyFile", &["keyFile"], AUTHENTICATION),
-    valued("security.clusterAuthMode", &["clusterAuthMode"], AUTHENTICATION),
+    switch("security.transitionToAuth", &["transitionToAuth"], AUTHENTICATION),
+    valued("security.clusterAuthMode", &["clusterAuthMode"],
+        Treatment::Refuse { feature: "this way for servers to trust one another", harmless: &["keyFile"] }),
     valued("security.clusterIpSourceAllowlist", &["clusterIpSourceAllowlist"], AUTHENTICATION),
     valued("security.ldap.*", &["ldapServers"], AUTHENTICATION),
     valued("security.sasl.*", &[], AUTHENTICATION),
@@ -106,11 +138,12 @@ pub static SETTINGS: &[Setting] = &[
     valued("security.kmip.*", &["kmipServerName"], ENCRYPTION),
     switch("security.redactClientLogData", &["redactClientLogData"], refuse("redacting the log")),
     valued("auditLog.*", &["auditDestination", "auditFormat", "auditPath", "auditFilter"], AUDITING),
-    valued("net.tls.*", &["tlsMode", "tlsCertificateKeyFile", "tlsCertificateKeyFilePassword", "tlsCAFile", "tlsCRLFile",
-        "tlsClusterFile", "tlsClusterPassword", "tlsClusterCAFile", "tlsDisabledProtocols", "tlsLogVersions"], TLS),
-    valued("net.ssl.*", &["sslMode", "sslPEMKeyFile", "sslPEMKeyPassword", "sslCAFile"], TLS),
-    switch("", &["tlsOnNormalPorts", "tlsAllowConnectionsWithoutCertificates", "tlsAllowInvalidHostnames",
-        "tlsAllowInvalidCertificates", "tlsFIPSMode"], TLS),
+    valued("net.tls.certificateKeyFilePassword", &["tlsCertificateKeyFilePassword", "sslPEMKeyPassword"], TLS_PASSWORD),
+    valued("net.ssl.PEMKeyPassword", &[], TLS_PASSWORD),
+    valued("net.tls.*", &["tlsClusterFile", "tlsClusterPassword", "tlsClusterCAFile", "tlsLogVersions"], TLS),
+    valued("net.ssl.*", &["sslClusterFile", "sslClusterPassword", "sslClusterCAFile"], TLS),
+    switch("", &["tlsAllowInvalidHostnames", "tlsAllowInvalidCertificates", "tlsFIPSMode", "sslAllowInvalidHostnames",
+        "sslAllowInvalidCertificates", "sslFIPSMode"], TLS),
     valued("replication.enableMajorityReadConcern", &[], Ignore),
     valued("replication.*", &[], REPLICATION),
     switch("sharding.*", &["configsvr", "shardsvr"], SHARDING),
@@ -247,14 +280,26 @@ fn set_parameter(config: &mut Config, text: &str) -> Outcome {
         ("transactionLifetimeLimitSeconds", seconds) => {
             config.transaction_lifetime = Duration::from_secs(parse::<std::num::NonZeroU32>(seconds)?.get().into());
         }
+        ("stalledConnectionTimeoutMillis", millis) => {
+            config.stall_timeout = Duration::from_millis(parse::<std::num::NonZeroU32>(millis)?.get().into());
+        }
+        ("connectionBuffersMegabytes", size) => config.buffer_budget = (parse::<u32>(size)? as usize) << 20,
+        ("enableLocalhostAuthBypass", flag) => config.trusts_localhost = flag == "1" || (flag != "0" && parse(flag)?),
+        ("authenticationMechanisms", names) => {
+            let mut names: Vec<_> = names.split(',').map(str::trim).collect();
+            names.sort_unstable();
+            if names != ["SCRAM-SHA-1", "SCRAM-SHA-256"] {
+                return Err(refusal("authenticationMechanisms other than SCRAM-SHA-1 and SCRAM-SHA-256 together"));
+            }
+        }
         (name, _) => config.ignore(&format!("the parameter {name}")),
     }
     Ok(())
 }
 
 fn set_authorization(config: &mut Config, text: &str) -> Outcome {
-    config.no_auth = text == "disabled";
-    if config.no_auth { Ok(()) } else { Err(refusal("authentication")) }
+    (config.requires_auth, config.no_auth) = (text == "enabled", text == "disabled");
+    if config.requires_auth || config.no_auth { Ok(()) } else { Err(format!("'{text}' is not enabled or disabled")) }
 }
 
 fn set_engine(config: &mut Config, text: &str) -> Outcome {

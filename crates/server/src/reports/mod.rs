@@ -12,7 +12,7 @@ pub use sessions::identities;
 use skink_value::{Array, DocBuf, Field, Namespace, Result, Value, bail};
 
 use crate::request::Call;
-use crate::security::Need;
+use crate::security::{Need, needs};
 
 pub struct Report {
     pub name: &'static str,
@@ -23,9 +23,9 @@ pub struct Report {
 
 const REPORTS: &[Report] = &[
     Report { name: "$collStats", need: Need::collection("collStats"), make: coll_stats::make },
-    Report { name: "$currentOp", need: Need::SignIn, make: current_op::make },
+    Report { name: "$currentOp", need: needs::CURRENT_OP_REPORT, make: current_op::make },
     Report { name: "$indexStats", need: Need::collection("indexStats"), make: index_stats::make },
-    Report { name: "$listLocalSessions", need: Need::SignIn, make: sessions::make },
+    Report { name: "$listLocalSessions", need: needs::LIST_SESSIONS_REPORT, make: sessions::make },
     Report { name: "$planCacheStats", need: Need::collection("planCacheRead"), make: plan_cache_stats::make },
 ];
 
@@ -54,7 +54,11 @@ fn stages(pipeline: &Array) -> impl Iterator<Item = Option<Field<'_>>> {
 }
 
 fn as_report(stage: Field<'_>) -> Option<(&'static Report, Value<'_>)> {
-    REPORTS.iter().find(|report| stage.name() == report.name).map(|report| (report, stage.value()))
+    named(stage.name()).map(|report| (report, stage.value()))
+}
+
+pub fn named(name: &[u8]) -> Option<&'static Report> {
+    REPORTS.iter().find(|report| name == report.name.as_bytes())
 }
 
 /// This server's name and port.

@@ -111,7 +111,8 @@ impl<'a> Call<'a> {
         self.durability = generic.check(self.command, role, self.server)?;
         self.check_primary()?;
         self.is_api_strict |= generic.api_strict.is_on();
-        if let Some(session) = &generic.session {
+        // Otherwise strangers could use up the sessions.
+        if let Some(session) = generic.session.as_ref().filter(|_| !self.client.access.is_stranger(self.server)) {
             let session = SessionId { id: session.id, user: self.client.identity };
             self.server.sessions.touch(session)?;
             self.session = Some(session);

@@ -184,6 +184,14 @@ impl<'a> Argument<'a> for Scale {
 pub struct Uuid(pub [u8; 16]);
 
 impl Uuid {
+    pub fn random() -> Result<Self> {
+        let mut id = [0; 16];
+        getrandom::fill(&mut id).map_err(|cause| error!(InternalError, "cannot choose a UUID: {cause}"))?;
+        // The version and the variant of a random UUID.
+        (id[6], id[8]) = (id[6] & 0x0F | 0x40, id[8] & 0x3F | 0x80);
+        Ok(Self(id))
+    }
+
     const SUBTYPE: u8 = 4;
 
     pub fn value(&self) -> Value<'_> {

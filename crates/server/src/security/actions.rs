@@ -2,8 +2,6 @@
 //!
 //! Invariant: a name in the source is looked up while compiling, so a misspelt one fails the build.
 
-use std::ops::{BitOr, BitOrAssign};
-
 /// Every action that a role may be given. Those of features that Skink lacks are kept so that any role can be restored.
 const NAMES: &str = "addShard allCollectionStats analyze analyzeShardKey anyAction appendOplogNote applicationMessage applyOps \
     auditConfigure authSchemaUpgrade bypassDefaultMaxTimeMS bypassDocumentValidation bypassWriteBlockingMode \
@@ -71,21 +69,32 @@ impl Actions {
     pub const fn with(self, other: Self) -> Self {
         Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
     }
-}
 
-impl BitOr for Actions {
-    type Output = Self;
+    pub fn without(self, other: Self) -> Self {
+        Self([self.0[0] & !other.0[0], self.0[1] & !other.0[1]])
+    }
 
-    fn bitor(self, other: Self) -> Self {
-        self.with(other)
+    #[inline]
+    pub fn overlaps(self, other: Self) -> bool {
+        self.without(other) != self
+    }
+
+    /// In alphabetical order.
+    pub fn names(self) -> Vec<&'static str> {
+        let held = NAMES.split(' ').enumerate().filter(|&(place, _)| self.overlaps(Self::at(place)));
+        let mut names: Vec<_> = held.map(|(_, name)| name).collect();
+        names.sort_unstable();
+        names
     }
 }
 
-impl BitOrAssign for Actions {
-    fn bitor_assign(&mut self, other: Self) {
-        *self = self.with(other);
-    }
+/// [`Actions::of`], worked out while compiling.
+macro_rules! actions {
+    ($names:literal) => {
+        const { $crate::security::Actions::of($names) }
+    };
 }
+pub(crate) use actions;
 
 const fn first_word(text: &[u8]) -> (&[u8], &[u8]) {
     let mut length = 0;

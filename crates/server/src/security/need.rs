@@ -1,9 +1,11 @@
 //! What a command or a report asks of whoever runs it, when the server was started with `--auth`.
 
-use super::actions::Actions;
+use skink_value::Result;
+
+use super::{Actions, Check};
 
 /// Actions are written with MongoDB's names, and a space between them: all of them are needed.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum Need {
     /// Denied to everyone.
     Undeclared,
@@ -15,6 +17,8 @@ pub enum Need {
     Database(Actions),
     Collection(Actions),
     Namespace(Actions),
+    /// Depends on the command's fields, or on the argument of a report.
+    Varies(fn(&mut Check<'_>) -> Result<()>),
 }
 
 impl Need {

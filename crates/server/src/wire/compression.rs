@@ -45,8 +45,13 @@ pub struct Codec {
 }
 
 impl Codec {
-    /// Replaces the contents of `plain` with the frame that `frame` holds.
-    pub fn inflate(&mut self, frame: &[u8], plain: &mut Vec<u8>) -> Result<Compression> {
+    /// Replaces the contents of `plain` with the frame that `frame` holds, once `admit` has accepted its length.
+    pub fn inflate(
+        &mut self,
+        frame: &[u8],
+        plain: &mut Vec<u8>,
+        admit: impl FnOnce(usize) -> Result<()>,
+    ) -> Result<Compression> {
         let (Some(opcode), Some(size), Some((&id, packed))) = (
             int_at(frame, HEADER_SIZE),
             int_at(frame, HEADER_SIZE + 4),
@@ -61,6 +66,7 @@ impl Codec {
         let length = length.ok_or_else(|| {
             error!(ProtocolError, "a compressed message claims to hold {size} bytes; the limit is {MAX_MESSAGE_SIZE}")
         })?;
+        admit(length)?;
 
         // The spare byte lets a decoder show that there is more than was declared.
         if plain.capacity() <= length {

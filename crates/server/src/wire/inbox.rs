@@ -2,11 +2,9 @@
 //!
 //! Invariant: the buffer grows only when received bytes have filled it, so a claimed length costs no memory.
 
-use std::io::{self, ErrorKind};
-use std::net::TcpStream;
+use std::io;
 
-use rustix::buffer::spare_capacity;
-use rustix::io::retry_on_intr;
+use super::{Pace, Share, Transport};
 
 const INITIAL_CAPACITY: usize = 16 * 1024;
 
@@ -23,34 +21,54 @@ impl Inbox {
         &self.buffer[self.start..]
     }
 
-    /// Waits until `size` bytes are unread. A message that arrived whole takes one system call.
+    /// Returns whether a message has begun, after waiting for one for at most a tick.
     #[inline]
-    pub fn fill(&mut self, stream: &TcpStream, size: usize) -> io::Result<()> {
+    pub fn has_news(&mut self, transport: &mut Transport<'_>) -> io::Result<bool> {
+        if !self.unread().is_empty() {
+            return Ok(true);
+        }
+        self.compact();
+        self.buffer.reserve_exact(INITIAL_CAPACITY);
+        Ok(transport.read(&mut self.buffer)? > 0)
+    }
+
+    /// Waits until `size` bytes are unread.
+    #[inline]
+    pub fn fill(&mut self, transport: &mut Transport<'_>, share: &Share, size: usize) -> io::Result<()> {
+        let (mut pace, mut moved) = (Pace::default(), 0);
         while self.unread().len() < size {
             self.compact();
             let held = self.buffer.len();
             if held == self.buffer.capacity() {
-                self.buffer.reserve_exact((held * 4).min(size).max(INITIAL_CAPACITY) - held);
+                let added = (held * 4).min(size).max(INITIAL_CAPACITY) - held;
+                share.grow(added);
+                self.buffer.reserve_exact(added);
+                // Time spent waiting for memory is not the client's fault.
+                pace = Pace::default();
             }
-            if retry_on_intr(|| rustix::io::read(stream, spare_capacity(&mut self.buffer)))? == 0 {
-                return Err(ErrorKind::UnexpectedEof.into());
-            }
+            transport.keep_pace(&mut pace, moved, share)?;
+            moved = transport.read(&mut self.buffer)?;
         }
         Ok(())
     }
 
     /// Drops the next `size` bytes, waiting for those that have not arrived.
     #[inline]
-    pub fn skip(&mut self, stream: &TcpStream, mut size: usize) -> io::Result<()> {
-        while size > 0 {
-            self.fill(stream, 1)?;
+    pub fn skip(&mut self, transport: &mut Transport<'_>, share: &Share, mut size: usize) -> io::Result<()> {
+        let mut pace = Pace::default();
+        loop {
             let dropped = size.min(self.unread().len());
             self.start += dropped;
             size -= dropped;
+            if size == 0 {
+                return Ok(());
+            }
+            transport.keep_pace(&mut pace, dropped, share)?;
+            self.has_news(transport)?;
         }
-        Ok(())
     }
 
+    #[inline]
     pub fn capacity(&self) -> usize {
         self.buffer.capacity()
     }
@@ -60,6 +78,7 @@ impl Inbox {
         self.buffer.shrink_to(INITIAL_CAPACITY);
     }
 
+    #[inline]
     fn compact(&mut self) {
         self.buffer.drain(..self.start);
         self.start = 0;

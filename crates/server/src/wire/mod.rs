@@ -2,15 +2,22 @@
 //!
 //! Invariant: every document in a [`Message`] has been validated, so nothing later checks BSON again.
 
+mod budget;
 mod compression;
 mod inbox;
 mod message;
+mod transport;
 
+pub use budget::{Budget, FREE, Share};
 pub use compression::{Codec, Compression};
 pub use inbox::Inbox;
 pub use message::{Message, Sequence, unwrap_query};
+pub use transport::{Pace, Transport};
 
 pub const MAX_MESSAGE_SIZE: usize = 48_000_000;
+
+/// Under `--auth`, until a client has signed in.
+pub const MAX_STRANGER_MESSAGE_SIZE: usize = 16 * 1024;
 
 /// The most that one document in a message may take: a document of the largest size, and a command around it.
 pub const MAX_COMMAND_SIZE: usize = skink_value::MAX_DOCUMENT_SIZE + 16 * 1024;
@@ -63,6 +70,11 @@ impl Header {
     pub fn of(frame: &[u8]) -> Header {
         let [length, id, response_to, opcode] = [0, 4, 8, 12].map(|at| int_at(frame, at).unwrap_or(0));
         Header { length, id, response_to, opcode }
+    }
+
+    #[inline]
+    pub fn has_known_opcode(self) -> bool {
+        matches!(self.opcode, OP_MSG | OP_QUERY | OP_COMPRESSED)
     }
 
     #[inline]

@@ -41,9 +41,15 @@ fn sizes_take_units() {
 #[test]
 fn what_is_unsafe_or_mistaken_stops_the_start() {
     for (flags, file, cause) in [
-        ("--auth", "", "authentication"),
+        ("--transitionToAuth", "", "authentication"),
         ("--shardsvr", "", "sharding"),
-        ("--tlsMode requireTLS", "", "TLS"),
+        ("--tlsMode requireTLS", "", "--tlsCertificateKeyFile"),
+        ("--tlsMode on", "", "'on'"),
+        ("--tlsCAFile mongod.conf", "", "--tlsMode"),
+        ("--tlsMode requireTLS --tlsCertificateKeyFile mongod.conf", "", "not a PEM file"),
+        ("--tlsCertificateKeyFilePassword x", "", "keys with a password"),
+        ("--tlsAllowInvalidCertificates", "", "TLS"),
+        ("--setParameter authenticationMechanisms=PLAIN", "", "authenticationMechanisms"),
         ("--fork", "", "background"),
         ("--bind_ip_all", "", "--noauth"),
         ("--dbpth x", "", "--dbpth"),
@@ -52,7 +58,7 @@ fn what_is_unsafe_or_mistaken_stops_the_start() {
         ("--compressor rar", "", "rar"),
         ("--logpath missing/log", "", "missing/log"),
         ("--noauth", "security: {authorization: enabled}", "authentication"),
-        ("", "security: {keyFile: key}", "security.keyFile"),
+        ("", "security: {keyFile: key}", "key file key cannot be read"),
         ("", "storage: {engine: inMemory}", "inMemory"),
         ("", "storage: {dbpath: x}", "unknown setting 'storage.dbpath'"),
         ("", "dbpath=x", "YAML"),

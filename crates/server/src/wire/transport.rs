@@ -1,0 +1,157 @@
+//! Moves bytes between a socket and a connection, through TLS or not, and gives up on a client that has stalled.
+//!
+//! Invariants: without TLS, a read or a write that completes at once is one system call. No wait within a message
+//! outlasts a [`TICK`] without asking whether it has gone on too long. Between messages, a client may rest for ever.
+
+use std::io::{self, BufRead, ErrorKind, Write};
+use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustls::{ServerConfig, ServerConnection};
+
+use super::Share;
+
+/// The socket's own time limit.
+const TICK: Duration = Duration::from_secs(1);
+
+/// A client has stalled unless it moves this much, or the rest of its message, within the time limit.
+const PROGRESS: usize = 256 * 1024;
+
+/// The time limit for a handshake, and for a client that holds memory which is running short.
+const SHORT_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Transport<'a> {
+    stream: &'a TcpStream,
+    tls: Option<Box<ServerConnection>>,
+    patience: Duration,
+}
+
+/// Times one message on its way. The clock is read only once it has taken more than one system call.
+#[derive(Default)]
+pub struct Pace {
+    since: Option<Instant>,
+    moved: usize,
+}
+
+impl Pace {
+    fn check(&mut self, moved: usize, patience: Duration, share: &Share) -> io::Result<()> {
+        self.moved += moved;
+        if self.moved >= PROGRESS {
+            *self = Self::default();
+        }
+        let waited = self.since.get_or_insert_with(Instant::now).elapsed();
+        if waited >= patience || (waited >= SHORT_PATIENCE && share.is_wanted()) {
+            return Err(io::Error::new(ErrorKind::TimedOut, "the client stalled"));
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Transport<'a> {
+    pub fn new(stream: &'a TcpStream, patience: Duration) -> io::Result<Self> {
+        stream.set_read_timeout(Some(TICK.min(patience)))?;
+        stream.set_write_timeout(Some(TICK.min(patience)))?;
+        Ok(Self { stream, tls: None, patience })
+    }
+
+    /// `received` is what has been read of the handshake already.
+    pub fn start_tls(&mut self, config: &Arc<ServerConfig>, mut received: &[u8]) -> io::Result<()> {
+        let deadline = Instant::now() + self.patience.min(SHORT_PATIENCE);
+        let mut tls = Box::new(ServerConnection::new(Arc::clone(config)).map_err(io::Error::other)?);
+        while tls.is_handshaking() || tls.wants_write() {
+            if Instant::now() >= deadline {
+                return Err(io::Error::new(ErrorKind::TimedOut, "the client stalled"));
+            } else if tls.wants_write() {
+                moved(tls.write_tls(&mut self.stream))?;
+            } else if received.is_empty() {
+                moved(tls.read_tls(&mut self.stream))?;
+                decrypt(&mut tls, self.stream)?;
+            } else {
+                moved(tls.read_tls(&mut received))?;
+                decrypt(&mut tls, self.stream)?;
+            }
+        }
+        self.tls = Some(tls);
+        Ok(())
+    }
+
+    /// Adds what arrives within a tick to the spare capacity of `buffer`, and returns how much that was.
+    #[inline]
+    pub fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
+        let Some(tls) = &mut self.tls else {
+            return moved(rustix::io::read(self.stream, spare_capacity(buffer)).map_err(io::Error::from));
+        };
+        loop {
+            let mut reader = tls.reader();
+            match reader.fill_buf() {
+                Ok(plain) => {
+                    let size = moved(Ok(plain.len().min(buffer.capacity() - buffer.len())))?;
+                    buffer.extend_from_slice(&plain[..size]);
+                    reader.consume(size);
+                    return Ok(size);
+                }
+                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+                Err(_) => {}
+            }
+            if moved(tls.read_tls(&mut self.stream))? == 0 || decrypt(tls, self.stream)? == 0 {
+                return Ok(0);
+            }
+        }
+    }
+
+    /// After a read that brought nothing, waits for as long as it takes.
+    pub fn rest(&self) {
+        _ = poll(&mut [PollFd::new(self.stream, PollFlags::IN)], None);
+    }
+
+    /// Fails if a message that is not yet whole has taken too long.
+    pub fn keep_pace(&self, pace: &mut Pace, moved: usize, share: &Share) -> io::Result<()> {
+        pace.check(moved, self.patience, share)
+    }
+
+    #[inline]
+    pub fn write_all(&mut self, mut bytes: &[u8], share: &Share) -> io::Result<()> {
+        let mut pace = Pace::default();
+        loop {
+            let (taken, sent) = match &mut self.tls {
+                None => moved(self.stream.write(bytes)).map(|sent| (sent, sent))?,
+                Some(tls) => (tls.writer().write(bytes)?, moved(tls.write_tls(&mut self.stream))?),
+            };
+            bytes = &bytes[taken..];
+            if bytes.is_empty() && self.tls.as_ref().is_none_or(|tls| !tls.wants_write()) {
+                return Ok(());
+            }
+            self.keep_pace(&mut pace, sent, share)?;
+        }
+    }
+
+    pub fn end_writing(&mut self) -> io::Result<()> {
+        if let Some(tls) = &mut self.tls {
+            tls.send_close_notify();
+            tls.write_tls(&mut self.stream)?;
+        }
+        self.stream.shutdown(Shutdown::Write)
+    }
+}
+
+/// Returns how many bytes are ready to be read.
+fn decrypt(tls: &mut ServerConnection, mut stream: &TcpStream) -> io::Result<usize> {
+    tls.process_new_packets().map(|state| state.plaintext_bytes_to_read()).map_err(|error| {
+        // The alert tells the client why.
+        _ = tls.write_tls(&mut stream);
+        io::Error::new(ErrorKind::InvalidData, error)
+    })
+}
+
+/// A tick that passed is no bytes, and the end of the stream is an error.
+#[inline]
+fn moved(outcome: io::Result<usize>) -> io::Result<usize> {
+    match outcome {
+        Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(0),
+        outcome => outcome,
+    }
+}
