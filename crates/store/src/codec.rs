@@ -115,5 +115,9 @@ impl<'a> Reader<'a> {
 /// CRC32C, by the CPU's instructions where it has them.
 #[inline]
 pub fn crc32c(bytes: &[u8]) -> u32 {
+    #[cfg(all(fuzzing, feature = "simulation"))]
+    if crate::CHECKSUMS_PASS.load(std::sync::atomic::Ordering::Relaxed) {
+        return 0;
+    }
     crc_fast::crc32_iscsi(bytes)
 }

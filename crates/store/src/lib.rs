@@ -35,3 +35,7 @@ pub use range::{Direction, KeyRange};
 pub use snapshot::{Bytes, Snapshot};
 pub use table::{TableId, TableKind, Totals};
 pub use transaction::Transaction;
+
+/// While this is set, a fuzzer's changes reach the decoders behind the checksums. It has no effect in any other build.
+#[cfg(feature = "simulation")]
+pub static CHECKSUMS_PASS: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
