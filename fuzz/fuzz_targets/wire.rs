@@ -3,8 +3,10 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use skink_fuzz::wire::{Codec, Compression, Envelope, HEADER_SIZE, Header, Message, OP_COMPRESSED, OP_MSG, OP_QUERY};
-use skink_fuzz::{document, samples, wire, write_seeds};
+use skink_fuzz::{document, samples, write_seeds};
+use skink_server::wire::{
+    self, Codec, Compression, Envelope, HEADER_SIZE, Header, Message, OP_COMPRESSED, OP_MSG, OP_QUERY,
+};
 use skink_value::Doc;
 
 fn framed(opcode: i32, parts: &[&[u8]]) -> Vec<u8> {
@@ -48,7 +50,7 @@ fuzz_target!(init: write_seeds("wire", seeds()), |frame: &[u8]| {
     let mut plain = Vec::new();
     if Header::of(frame).opcode != OP_COMPRESSED {
         read(frame);
-    } else if Codec::default().inflate(frame, &mut plain).is_ok() {
+    } else if Codec::default().inflate(frame, &mut plain, |_| Ok(())).is_ok() {
         read(&plain);
     }
 });

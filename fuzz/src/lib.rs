@@ -1,8 +1,5 @@
 //! What the fuzz targets share. Each writes its seeds as it starts, so no corpus is kept in the repository.
 
-#[path = "../../crates/server/src/wire/mod.rs"]
-pub mod wire;
-
 use std::path::Path;
 
 use skink_value::DocBuf;

@@ -237,7 +237,7 @@ pub(crate) fn check_new_name(snapshot: &Snapshot, namespace: &Namespace) -> Resu
     );
     ensure!(!namespace.as_str().contains('$'), InvalidNamespace, "a new name cannot contain '$': {namespace}");
     let may_be_created = match collection.strip_prefix("system.") {
-        None | Some("js" | "users" | "views") => true,
+        None | Some("js" | "profile" | "users" | "views") => true,
         Some("version" | "roles" | "keys" | "new_users" | "backup_users") => database == "admin",
         Some("replset") => database == "local",
         Some(_) => false,

@@ -102,7 +102,7 @@ pub struct Db {
     pub(crate) options: Options,
     /// What the open transactions hold.
     pub(crate) transaction_bytes: Arc<AtomicUsize>,
-    maintenance: Maintenance,
+    pub(crate) maintenance: Maintenance,
 }
 
 impl Db {

@@ -1,5 +1,8 @@
 //! Deletes the documents that TTL indexes say have expired.
 
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::time::Duration;
+
 use skink_query::Scope;
 use skink_query::index::IndexSpec;
 use skink_value::{ArrayBuf, Namespace, Result, Value, doc};
@@ -10,8 +13,31 @@ use crate::{Db, Delete, Operation};
 
 const DOCUMENTS_BETWEEN_RESTS: u64 = 2000;
 
+/// The job's settings, which may be changed at any time, and what it has done.
+pub struct Expiry {
+    pub is_enabled: AtomicBool,
+    pub interval_seconds: AtomicU32,
+    pub passes: AtomicU64,
+    pub deleted: AtomicU64,
+}
+
+impl Default for Expiry {
+    fn default() -> Self {
+        Self { is_enabled: true.into(), interval_seconds: 60.into(), passes: 0.into(), deleted: 0.into() }
+    }
+}
+
+impl Expiry {
+    pub(crate) fn interval(&self) -> Duration {
+        Duration::from_secs(self.interval_seconds.load(Ordering::Relaxed).into())
+    }
+}
+
 /// A collection that fails does not hold up the others.
 pub fn delete_expired(db: &Db, pace: &Pace) -> Result<()> {
+    if !pace.expiry.is_enabled.load(Ordering::Relaxed) {
+        return Ok(());
+    }
     let (now, mut outcome) = (Scope::default().now(), Ok(()));
     let collections = db.catalog.list(&db.store.snapshot(), None)?;
     for collection in collections {
@@ -21,6 +47,7 @@ pub fn delete_expired(db: &Db, pace: &Pace) -> Result<()> {
         }
         pace.rest()?;
     }
+    pace.expiry.passes.fetch_add(1, Ordering::Relaxed);
     outcome
 }
 
@@ -37,7 +64,10 @@ fn expire(db: &Db, namespace: &Namespace, spec: &IndexSpec, now: i64, pace: &Pac
     // The index may be changed or dropped at any time, and then what it said no longer holds.
     let still_holds = |now: &Collection| now.indexes.iter().any(|index| index.spec.as_doc() == spec.as_doc());
     let delete = Delete { filter: &filter, hint, multi: true, ..Delete::default() };
-    while db.delete_some(operation, delete, DOCUMENTS_BETWEEN_RESTS, still_holds)? > 0 {
+    while pace.expiry.is_enabled.load(Ordering::Relaxed)
+        && let deleted @ 1.. = db.delete_some(operation, delete, DOCUMENTS_BETWEEN_RESTS, still_holds)?
+    {
+        pace.expiry.deleted.fetch_add(deleted, Ordering::Relaxed);
         pace.rest()?;
     }
     Ok(())

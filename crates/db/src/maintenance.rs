@@ -14,19 +14,19 @@ use parking_lot::Mutex;
 use skink_query::Interrupt;
 use skink_value::{Code, Result, error};
 
-use crate::Db;
+use crate::{Db, Expiry};
 
 struct Job {
     name: &'static str,
     /// From the end of one run to the start of the next.
-    interval: Duration,
+    interval: fn(&Pace) -> Duration,
     run: fn(&Db, &Pace) -> Result<()>,
 }
 
 const JOBS: &[Job] = &[
-    Job { name: "statistics", interval: Duration::from_secs(1), run: crate::statistics::refresh },
-    Job { name: "expiry", interval: Duration::from_mins(1), run: crate::expiry::delete_expired },
-    Job { name: "receipts", interval: Duration::from_mins(5), run: crate::receipts::remove_expired },
+    Job { name: "statistics", interval: |_| Duration::from_secs(1), run: crate::statistics::refresh },
+    Job { name: "expiry", interval: |pace| pace.expiry.interval(), run: crate::expiry::delete_expired },
+    Job { name: "receipts", interval: |_| Duration::from_mins(5), run: crate::receipts::remove_expired },
 ];
 
 /// The thread rests this many times as long as it works, so it takes at most a tenth of a core, and of a disk's time.
@@ -39,6 +39,7 @@ const SHORTEST_STINT: Duration = Duration::from_millis(2);
 pub(crate) struct Pace {
     /// Fails once the database is closing.
     pub interrupt: Interrupt,
+    pub expiry: Arc<Expiry>,
     /// `None` where there is no limit.
     working_since: Cell<Option<Instant>>,
 }
@@ -67,16 +68,17 @@ impl Pace {
 #[derive(Default)]
 pub(crate) struct Maintenance {
     stopping: Arc<AtomicBool>,
+    expiry: Arc<Expiry>,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Maintenance {
     /// `db` is the thread's own handle.
     pub fn start(&self, db: Db) -> Result<()> {
-        let stopping = Arc::clone(&self.stopping);
+        let (stopping, expiry) = (Arc::clone(&self.stopping), Arc::clone(&self.expiry));
         let run = move || {
             lower_priority();
-            keep_up(&db, &Pace { interrupt: Interrupt::on_shutdown(stopping), working_since: Cell::new(None) });
+            keep_up(&db, &Pace { interrupt: Interrupt::on_shutdown(stopping), expiry, working_since: Cell::new(None) });
         };
         let thread = std::thread::Builder::new().name("maintenance".into()).stack_size(STACK_SIZE).spawn(run);
         *self.thread.lock() = Some(thread.map_err(|cause| error!(OperationFailed, "cannot start a thread: {cause}"))?);
@@ -111,9 +113,11 @@ fn lower_priority() {
 }
 
 fn keep_up(db: &Db, pace: &Pace) {
-    let mut turns: Vec<_> = JOBS.iter().map(|job| (job, Instant::now() + job.interval, false)).collect();
-    while let Some((job, due, was_failing)) = turns.iter_mut().min_by_key(|(_, due, _)| *due) {
-        if pace.sleep_until(*due).is_err() {
+    // Each has the end of its last run. The shortest interval is how soon a change to another takes effect.
+    let mut turns: Vec<_> = JOBS.iter().map(|job| (job, Instant::now(), false)).collect();
+    let due = |job: &Job, ended: Instant| ended + (job.interval)(pace);
+    while let Some((job, ended, was_failing)) = turns.iter_mut().min_by_key(|(job, ended, _)| due(job, *ended)) {
+        if pace.sleep_until(due(job, *ended)).is_err() {
             return;
         }
         let outcome = catch_unwind(AssertUnwindSafe(|| (job.run)(db, pace).and_then(|()| pace.rest())));
@@ -125,14 +129,19 @@ fn keep_up(db: &Db, pace: &Pace) {
             }
             Err(_) => {}
         }
-        *due = Instant::now() + job.interval;
+        *ended = Instant::now();
     }
 }
 
 impl Db {
+    pub fn expiry(&self) -> &Expiry {
+        &self.maintenance.expiry
+    }
+
     /// Runs every maintenance job once, on this thread and at full speed.
     pub fn maintain(&self) -> Result<()> {
-        let pace = Pace { interrupt: Interrupt::default(), working_since: Cell::new(None) };
+        let expiry = Arc::clone(&self.maintenance.expiry);
+        let pace = Pace { interrupt: Interrupt::default(), expiry, working_since: Cell::new(None) };
         JOBS.iter().try_for_each(|job| (job.run)(self, &pace))
     }
 }

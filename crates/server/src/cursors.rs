@@ -3,11 +3,13 @@
 //! Invariants: a cursor runs on one thread at a time and never under the lock. Its id is unguessable and is gone
 //! once it ends, fails or panics.
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use skink_value::{Namespace, Result, bail, ensure, error};
+use skink_value::{DocBuf, Namespace, Result, bail, ensure, error};
 
 use crate::security::Privileges;
 use crate::sessions::{Identity, SessionId};
@@ -38,11 +40,21 @@ pub struct Owner {
     pub times_out: bool,
     /// Whether a `getMore` that finds nothing waits, for as long as its `maxTimeMS`.
     pub awaits_data: bool,
+    pub origin: Arc<Origin>,
+}
+
+/// How a cursor came to be, fit to be shown.
+pub struct Origin {
+    pub command: DocBuf,
+    pub created: SystemTime,
+    pub plan: Option<String>,
 }
 
 pub struct Cursors {
     slots: Mutex<HashMap<i64, Slot>>,
-    idle_timeout: Duration,
+    pub idle_timeout_millis: AtomicU64,
+    pub opened: AtomicU64,
+    pub timed_out: AtomicU64,
 }
 
 struct Slot {
@@ -54,7 +66,8 @@ struct Slot {
 
 impl Cursors {
     pub fn new(idle_timeout: Duration) -> Self {
-        Self { slots: Mutex::default(), idle_timeout }
+        let idle_timeout_millis = AtomicU64::new(idle_timeout.as_millis() as u64);
+        Self { slots: Mutex::default(), idle_timeout_millis, opened: 0.into(), timed_out: 0.into() }
     }
 
     pub fn register(&self, owner: Owner, results: Results) -> Result<i64> {
@@ -70,7 +83,14 @@ impl Cursors {
             id += 1;
         }
         slots.insert(id, Slot { owner, last_used: Instant::now(), results: Some(results) });
+        self.opened.fetch_add(1, Ordering::Relaxed);
         Ok(id)
+    }
+
+    /// `describe` takes a cursor's id, its owner and, unless it is running, when it was last used.
+    pub fn survey<T>(&self, describe: impl Fn(i64, &Owner, Option<Instant>) -> Option<T>) -> Vec<T> {
+        let idle_since = |slot: &Slot| slot.results.is_some().then_some(slot.last_used);
+        self.slots.lock().iter().filter_map(|(&id, slot)| describe(id, &slot.owner, idle_since(slot))).collect()
     }
 
     /// Takes a cursor out to run it, once `admit` has accepted its owner.
@@ -100,10 +120,12 @@ impl Cursors {
     }
 
     pub fn expire(&self, now: Instant) {
+        let timeout = Duration::from_millis(self.idle_timeout_millis.load(Ordering::Relaxed));
         let expired = self.remove(|Slot { owner, last_used, results }| {
-            results.is_some() && owner.session.is_none() && owner.times_out && now - *last_used >= self.idle_timeout
+            results.is_some() && owner.session.is_none() && owner.times_out && now - *last_used >= timeout
         });
         if expired > 0 {
+            self.timed_out.fetch_add(expired as u64, Ordering::Relaxed);
             tracing::info!(count = expired, "Closed idle cursors");
         }
     }

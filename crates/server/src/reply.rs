@@ -1,11 +1,14 @@
 //! The parts that the replies of several commands share: errors, counts and batches of results.
 
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
-use skink_db::{Cursor, Interrupt};
+use skink_db::{Cursor, Effort, Interrupt};
 use skink_value::{Code, Doc, DocWriter, Error, MAX_DOCUMENT_SIZE, Namespace, Number, Result, ensure};
 
-use crate::cursors::{Owner, Results};
+use crate::cursors::{Origin, Owner, Results};
+use crate::excerpt;
+use crate::operations::LARGEST_NOTE;
 use crate::request::{Call, CursorOptions};
 use crate::security;
 use crate::wire::MAX_COMMAND_SIZE;
@@ -116,6 +119,11 @@ impl FirstBatch {
             session: call.session,
             times_out: self.times_out,
             awaits_data: self.awaits_data,
+            origin: Arc::new(Origin {
+                command: excerpt::without_secrets(call.command, &excerpt::of(call.body, LARGEST_NOTE)),
+                created: SystemTime::now(),
+                plan: Effort::plan_summary(),
+            }),
         };
         let id = if has_more && !self.is_last {
             call.server.cursors.register(owner(security::demands(call)?), results)?
@@ -148,6 +156,7 @@ pub fn batch(
     let mut array = reply.array(name);
     let size = usize::try_from(size).unwrap_or(usize::MAX);
     let mut room = FIRST_ROOM;
+    let mut waited = Duration::ZERO;
     let has_more = loop {
         let mut accept = |document: &Doc| {
             let needed = array.size() + document.size() + ELEMENT_OVERHEAD;
@@ -166,9 +175,12 @@ pub fn batch(
         else {
             break has_more;
         };
-        results.cursor.wait_for_more(deadline.min(Instant::now() + Interrupt::LONGEST_WAIT));
+        let now = Instant::now();
+        results.cursor.wait_for_more(deadline.min(now + Interrupt::LONGEST_WAIT));
+        waited += now.elapsed();
         call.interrupt().check()?;
     };
+    call.client.peer.note_batch(array.len() as u64, waited);
     let bytes = array.size();
     ensure!(
         bytes <= MAX_COMMAND_SIZE,

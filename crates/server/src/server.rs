@@ -21,6 +21,7 @@ use crate::connection::{Client, Connection};
 use crate::cursors::Cursors;
 use crate::log::{Log, STARTUP};
 use crate::operations::Peers;
+use crate::profiler::Profiler;
 use crate::replica_set::ReplicaSet;
 use crate::security::Accounts;
 use crate::sessions::{Moments, Sessions};
@@ -71,6 +72,7 @@ pub(crate) struct Shared {
     pub stopper: Stopper,
     pub peers: Peers,
     pub backups: Backups,
+    pub profiler: Profiler,
 }
 
 /// Asks a server to stop, from any thread.
@@ -135,12 +137,14 @@ impl Server {
             moments: Moments::default(),
             replica_set,
             started: Instant::now(),
+            profiler: Profiler::new(config.profiling.clone()),
             config,
             log,
             stopper: Stopper { stopping, bell: Arc::new(rope) },
             peers: Peers::default(),
             backups: Backups::default(),
         });
+        shared.config.parameters.iter().for_each(|(setter, value)| (setter.set)(&shared, *value));
         Ok(Self { shared, listeners, bell, connection_limit })
     }
 

@@ -27,7 +27,7 @@ mod version;
 pub use batch::{EntriesLeft, Logged};
 pub use cursor::Cursor;
 pub use data::{Compressor, DATA_FILE, FORMAT_VERSION};
-pub use engine::{Image, ImageFile, Store};
+pub use engine::{Checkpoints, Figures, Image, ImageFile, Store};
 pub use error::{Damage, Error, Result};
 pub use log::{LogReader, Position, Retention};
 pub use options::{Geometry, Options};

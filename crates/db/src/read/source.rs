@@ -11,6 +11,7 @@ use skink_store::{Snapshot, TableId};
 use skink_value::key::Direction;
 use skink_value::{Doc, Namespace, Result, ensure};
 
+use crate::Effort;
 use crate::catalog::{Catalog, Collection};
 use crate::error::{CodedIn, malformed};
 use crate::layout::{IndexTable, RecordKey};
@@ -68,6 +69,7 @@ impl<'a> View<'a> {
 
     #[inline]
     fn count_use(&self, index: &Index) {
+        Effort::note_index(index);
         let Some((place, activity)) = self.activity_of(index) else { return };
         let (Counted(counted), bit) = (self.counted.get(), 1_u64.wrapping_shl(place as u32));
         if counted & bit == 0 {
@@ -130,6 +132,7 @@ impl Source for View<'_> {
     }
 
     fn scan(&self, direction: Direction, after: Option<RecordId>) -> Box<dyn RecordCursor> {
+        Effort::note_collection_scan();
         let mut range = skink_store::KeyRange::default();
         match (after, direction) {
             (None, _) => {}
@@ -145,6 +148,7 @@ impl Source for View<'_> {
 
     fn fetch(&self, id: RecordId, document: &mut Vec<u8>) -> Result<bool> {
         let stored = self.snapshot.get(self.records(), &RecordKey::new(id)).coded_in(self.collection())?;
+        Effort::count_document(stored.is_some());
         Ok(stored.map(|stored| (*stored).clone_into(document)).is_some())
     }
 
@@ -164,7 +168,9 @@ impl Source for View<'_> {
 
     fn find_unique(&self, index: &Index, key: &[u8]) -> Result<Option<RecordId>> {
         self.count_use(index);
-        IndexTable::of(index).holder(self.snapshot, key, self.collection())
+        IndexTable::of(index)
+            .holder(self.snapshot, key, self.collection())
+            .inspect(|holder| Effort::count_key(holder.is_some()))
     }
 
     fn estimate(&self, index: &Index, range: &KeyRange) -> u64 {
@@ -194,7 +200,7 @@ struct Records {
 impl RecordCursor for Records {
     fn advance(&mut self) -> Result<bool> {
         ensure!(!self.has_lost_place, CappedPositionLost, "the capped collection has overtaken the cursor");
-        self.cursor.advance().coded_in(self.collection.as_deref())
+        self.cursor.advance().coded_in(self.collection.as_deref()).inspect(|&found| Effort::count_document(found))
     }
 
     fn id(&self) -> RecordId {
@@ -221,6 +227,7 @@ impl IndexCursor for Entries {
     fn advance(&mut self) -> Result<bool> {
         (self.key_size, self.type_bits_size) = (0, 0);
         let found = self.cursor.advance().coded_in(self.collection.as_deref())?;
+        Effort::count_key(found);
         if found {
             let (IndexKey { bytes, type_bits }, id) = self.table.decode(self.cursor.key(), self.cursor.value())?;
             (self.id, self.key_size, self.type_bits_size) = (id, bytes.len(), type_bits.len());

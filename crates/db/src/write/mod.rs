@@ -8,6 +8,7 @@ mod delete;
 mod insert;
 mod key_change;
 mod matches;
+mod profile;
 mod storable;
 mod update;
 mod writer;
@@ -17,6 +18,7 @@ use std::time::Duration;
 pub use delete::Delete;
 pub use insert::{Insert, Inserted};
 pub(crate) use key_change::KeyChange;
+pub use profile::SYSTEM_PROFILE;
 use skink_query::Interrupt;
 use skink_store::Transaction;
 use skink_value::{Code, Collation, Namespace, Result, ensure};
@@ -41,6 +43,7 @@ fn check_writable(namespace: &Namespace) -> Result<()> {
         InvalidNamespace,
         "only create, collMod and drop write to {namespace}"
     );
+    ensure!(namespace.collection() != SYSTEM_PROFILE, InvalidNamespace, "only the profiler writes to {namespace}");
     Ok(())
 }
 

@@ -26,7 +26,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let mut awaits_data = false;
     let (mut results, loan) = call.server.cursors.check_out(id, |owner| {
         awaits_data = owner.awaits_data;
-        admit(call, &namespace, owner)
+        admit(call, &namespace, owner).inspect(|()| call.client.peer.note_origin(owner.origin.clone()))
     })?;
     let deadline = awaits_data.then(|| Instant::now() + call.take_time_limit().unwrap_or(DEFAULT_WAIT));
     if let Some(time_left) = results.time_left {

@@ -1,32 +1,26 @@
 //! `getParameter`.
 
-use skink_value::{DocWriter, MAX_MESSAGE_DEPTH, Result, Value, doc, ensure};
+use skink_value::{DocWriter, Result, Value, ensure};
 
+use crate::parameters::PARAMETERS;
 use crate::request::Call;
-use crate::sessions::TIMEOUT_MINUTES;
 
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     call.parse::<()>()?;
     let selector: Value<'_> = call.subject()?;
     let option = |name| selector.as_doc().and_then(|options| options.get(name)).is_some_and(Value::is_truthy);
     let wants_all = selector.as_str() == Some("*") || option("allParameters");
-    let parameters = doc! {
-        "cursorTimeoutMillis": call.server.config.cursor_timeout.as_millis() as i64,
-        "featureCompatibilityVersion": doc! { "version": "8.0" },
-        "localLogicalSessionTimeoutMinutes": TIMEOUT_MINUTES,
-        "maxBSONDepth": MAX_MESSAGE_DEPTH as i32,
-    };
-
     let empty = reply.size();
-    for parameter in parameters.iter().filter(|parameter| wants_all || call.body.contains(parameter.name())) {
+    for parameter in PARAMETERS.iter().filter(|parameter| wants_all || call.body.contains(parameter.name)) {
+        let (value, is_settable) = ((parameter.get)(call.server), parameter.setter.is_some());
         if option("showDetails") {
-            reply
-                .document(parameter.name())
-                .push("value", parameter.value())
-                .push("settableAtRuntime", false)
-                .push("settableAtStartup", parameter.is_named(b"cursorTimeoutMillis"));
+            let mut details = reply.document(parameter.name);
+            details
+                .push("value", value)
+                .push("settableAtRuntime", is_settable)
+                .push("settableAtStartup", parameter.is_settable_at_startup);
         } else {
-            reply.push_field(parameter);
+            reply.push(parameter.name, value);
         }
     }
     ensure!(reply.size() > empty, InvalidOptions, "getParameter names no parameter that this server has");

@@ -159,6 +159,30 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::cluster("getLog")),
     row("getParameter", get_parameter::run, &[Admin, Lenient], "Gives the values of server parameters")
         .needs(Need::cluster("getParameter")),
+    row("serverStatus", server_status::run, &[Lenient], "Gives the server's counters")
+        .needs(Need::cluster("serverStatus")),
+    row("top", top::run, &[Admin, Lenient], "Gives the time spent on each collection")
+        .needs(Need::cluster("top")),
+    row("hostInfo", host_info::run, &[], "Describes the machine")
+        .needs(Need::cluster("hostInfo")),
+    row("getCmdLineOpts", get_cmd_line_opts::run, &[Admin, Lenient], "Gives the settings that the server started with")
+        .needs(Need::cluster("getCmdLineOpts")),
+    row("setParameter", set_parameter::run, &[Admin, Lenient], "Changes server parameters")
+        .needs(Need::cluster("setParameter")),
+    row("getDefaultRWConcern", get_default_rw_concern::run, &[Admin], "Gives the default read and write concerns")
+        .needs(Need::cluster("getDefaultRWConcern")),
+    row("logRotate", log_rotate::run, &[Admin], "Starts a new log file")
+        .needs(Need::cluster("logRotate")),
+    row("profile", profile::run, &[], "Sets which commands are logged and profiled")
+        .needs(Need::database("enableProfiler")),
+    row("compact", compact::run, &[], "Shrinks the data file")
+        .needs(Need::collection("compact")),
+    row("dataSize", data_size::run, &[], "Measures the documents in a range of keys")
+        .needs(Need::namespace("find")),
+    row("dbHash", db_hash::run, &[], "Gives digests of a database's collections")
+        .needs(Need::database("dbHash")),
+    row("filemd5", db_hash::file_md5, &[], "Gives the digest of a GridFS file")
+        .needs(Need::database("find")),
     row("shutdown", shutdown::run, &[Admin], "Stops the server cleanly")
         .needs(Need::cluster("shutdown")),
 
@@ -173,14 +197,12 @@ pub static COMMANDS: &[Command] = &[
 ];
 
 /// MongoDB's commands that Skink does not have, so that asking for one is told apart from a typing mistake.
-const UNSUPPORTED: &str = "analyze applyOps authenticate autoCompact cloneCollectionAsCapped compact \
-    compactStructuredEncryptionData connPoolStats convertToCapped createSearchIndexes dataSize dbHash \
-    dropConnections dropSearchIndex features filemd5 fsyncUnlock getClusterParameter getCmdLineOpts \
-    getDefaultRWConcern getDiagnosticData hostInfo listSearchIndexes lockInfo logRotate mapReduce mapreduce \
-    planCacheClearFilters planCacheListFilters planCacheSetFilter profile reIndex removeQuerySettings \
-    rotateCertificates serverStatus setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion \
-    setIndexCommitQuorum setParameter setQuerySettings setUserWriteBlockMode splitVector top updateSearchIndex \
-    validateDBMetadata";
+const UNSUPPORTED: &str = "analyze applyOps authenticate autoCompact cloneCollectionAsCapped \
+    compactStructuredEncryptionData connPoolStats convertToCapped createSearchIndexes dropConnections dropSearchIndex \
+    features fsyncUnlock getClusterParameter getDiagnosticData listSearchIndexes lockInfo mapReduce mapreduce \
+    planCacheClearFilters planCacheListFilters planCacheSetFilter reIndex removeQuerySettings rotateCertificates \
+    setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion setIndexCommitQuorum setQuerySettings \
+    setUserWriteBlockMode splitVector updateSearchIndex validateDBMetadata";
 
 /// The command that a body's first field names.
 #[inline]

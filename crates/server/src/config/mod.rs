@@ -6,15 +6,20 @@ mod file;
 mod memory;
 mod settings;
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, ToSocketAddrs};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use memory::available as available_memory;
 use settings::Treatment;
 pub use settings::{SETTINGS, Setting};
 
+use crate::log::Rotation;
+use crate::parameters::Setter;
+use crate::profiler;
 use crate::tls;
 use crate::wire::Compression;
 
@@ -48,12 +53,18 @@ pub struct Config {
     pub(crate) tls: tls::Settings,
     pub(crate) tls_handshake: Option<Arc<rustls::ServerConfig>>,
     pub(crate) wire_compressors: Vec<Compression>,
+    /// These two hold until `parameters` are set.
     pub(crate) cursor_timeout: Duration,
     pub(crate) transaction_lifetime: Duration,
     pub(crate) replica_set: Option<String>,
     pub(crate) log_file: Option<PathBuf>,
     pub(crate) log_append: bool,
-    pub(crate) verbose: bool,
+    pub(crate) log_rotation: Option<Rotation>,
+    pub(crate) verbosity: u8,
+    pub(crate) profiling: profiler::Settings,
+    pub(crate) parameters: Vec<(&'static Setter, i64)>,
+    /// The last word on each setting, by its key in a `mongod.conf`.
+    pub(crate) given: BTreeMap<String, String>,
     pub(crate) pid_file: Option<PathBuf>,
     pub(crate) warnings: Vec<String>,
     /// Separated by commas; `*` is every address.
@@ -83,7 +94,11 @@ impl Config {
             replica_set: None,
             log_file: None,
             log_append: false,
-            verbose: false,
+            log_rotation: None,
+            verbosity: 0,
+            profiling: profiler::Settings::default(),
+            parameters: Vec::new(),
+            given: BTreeMap::new(),
             pid_file: None,
             warnings: Vec::new(),
             hosts: "127.0.0.1".into(),
@@ -109,6 +124,12 @@ impl Config {
     }
 
     fn apply(&mut self, Choice { setting, spelling, value }: &Choice) -> Result<(), ConfigError> {
+        let (name, text) = match value.split_once('=').filter(|_| setting.key == "setParameter.*") {
+            Some(parameter) => parameter,
+            None => (spelling.trim_start_matches('-').rsplit('.').next().unwrap_or_default(), &value[..]),
+        };
+        let key = if setting.key.is_empty() { name.to_owned() } else { setting.key.replace('*', name) };
+        self.given.insert(key, text.to_owned());
         match setting.treatment {
             Treatment::Apply(apply) => {
                 apply(self, value).map_err(|problem| ConfigError(format!("{spelling}: {problem}")))?

@@ -6,7 +6,9 @@ use std::time::Duration;
 use skink_db::Options;
 
 use super::{Config, memory, refusal};
+use crate::log::Rotation;
 use crate::wire::Compression;
+use crate::{parameters, profiler};
 
 pub struct Setting {
     /// Its place in a `mongod.conf`, if it has one. `section.*` covers what earlier rows leave of a section.
@@ -112,8 +114,16 @@ pub static SETTINGS: &[Setting] = &[
     switch("systemLog.logAppend", &["logappend"], Apply(|config, text| set(&mut config.log_append, text)))
         .about("Add to an existing log file instead of setting it aside"),
     valued("systemLog.destination", &[], Apply(|config, text| expect(config, "systemLog.destination", text, "file"))),
-    valued("systemLog.logRotate", &["logRotate"], Apply(|config, text| expect(config, "logRotate", text, "reopen"))),
+    valued("systemLog.logRotate", &["logRotate"], Apply(set_log_rotation))
+        .help("HOW", "rename or reopen [default: the logRotate command renames the file, and SIGUSR1 reopens it]"),
     switch("systemLog.verbosity", &["verbose"], Apply(set_verbosity)).about("Log connections too"),
+    valued("operationProfiling.slowOpThresholdMs", &["slowms"], Apply(|config, text| set(&mut config.profiling.slow_millis, text)))
+        .help("MILLIS", "Log the commands that take at least this long [default: 100]"),
+    valued("operationProfiling.slowOpSampleRate", &["slowOpSampleRate"], Apply(set_sample_rate))
+        .help("SHARE", "Log and profile only this share of the slow commands [default: 1]"),
+    valued("operationProfiling.mode", &["profile"], Apply(set_profile_level))
+        .help("LEVEL", "What goes to each database's system.profile: 0 nothing, 1 slow commands, 2 all [default: 0]"),
+    valued("operationProfiling.filter", &["profileFilter"], Apply(set_profile_filter)),
     valued("net.maxIncomingConnections", &["maxConns"], Apply(set_max_connections))
         .help("COUNT", "The most connections that may be open [default: 10000]"),
     valued("net.compression.compressors", &["networkMessageCompressors"], Apply(set_wire_compressors))
@@ -174,7 +184,6 @@ pub static SETTINGS: &[Setting] = &[
     valued("net.wireObjectCheck", &[], Ignore),
     valued("net.unixDomainSocket.*", &["unixSocketPrefix", "filePermissions"], Ignore),
     valued("security.javascriptEnabled", &[], Ignore),
-    valued("operationProfiling.*", &["profile", "profileFilter", "slowms", "slowOpSampleRate"], Ignore),
     valued("cloud.*", &[], Ignore),
 ];
 
@@ -258,7 +267,41 @@ fn set_history_age(config: &mut Config, text: &str) -> Outcome {
 }
 
 fn set_verbosity(config: &mut Config, text: &str) -> Outcome {
-    config.verbose = text == "true" || parse::<u8>(text)? > 0;
+    config.verbosity = if text == "true" { 1 } else { parse::<u8>(text)?.min(5) };
+    Ok(())
+}
+
+fn set_log_rotation(config: &mut Config, text: &str) -> Outcome {
+    config.log_rotation = Some(match text {
+        "rename" => Rotation::Rename,
+        "reopen" => Rotation::Reopen,
+        _ => return Err(format!("'{text}' is neither rename nor reopen")),
+    });
+    Ok(())
+}
+
+fn set_sample_rate(config: &mut Config, text: &str) -> Outcome {
+    config.profiling.sample_rate = parse(text)?;
+    if (0.0..=1.0).contains(&config.profiling.sample_rate) {
+        Ok(())
+    } else {
+        Err("the rate must be from 0 to 1".into())
+    }
+}
+
+fn set_profile_level(config: &mut Config, text: &str) -> Outcome {
+    config.profiling.default.level = match text {
+        "0" | "off" => 0,
+        "1" | "slowOp" => 1,
+        "2" | "all" => 2,
+        _ => return Err(format!("'{text}' is not a level: 0 or off, 1 or slowOp, 2 or all")),
+    };
+    Ok(())
+}
+
+fn set_profile_filter(config: &mut Config, text: &str) -> Outcome {
+    let filter = skink_value::notation::parse_document(text).and_then(|filter| profiler::parse_filter(&filter));
+    config.profiling.default.filter = Some(filter.map_err(|error| error.message().to_owned())?.into());
     Ok(())
 }
 
@@ -276,9 +319,9 @@ fn set_wire_compressors(config: &mut Config, text: &str) -> Outcome {
 
 fn set_parameter(config: &mut Config, text: &str) -> Outcome {
     match text.split_once('=').ok_or_else(|| format!("'{text}' is not of the form NAME=VALUE"))? {
-        ("cursorTimeoutMillis", millis) => config.cursor_timeout = Duration::from_millis(parse::<u32>(millis)?.into()),
-        ("transactionLifetimeLimitSeconds", seconds) => {
-            config.transaction_lifetime = Duration::from_secs(parse::<std::num::NonZeroU32>(seconds)?.get().into());
+        (name, text) if let Some(setter) = parameters::named(name).and_then(|known| known.setter.as_ref()) => {
+            let value = setter.check_text(name, text).map_err(|error| error.message().to_owned())?;
+            config.parameters.push((setter, value));
         }
         ("stalledConnectionTimeoutMillis", millis) => {
             config.stall_timeout = Duration::from_millis(parse::<std::num::NonZeroU32>(millis)?.get().into());

@@ -9,9 +9,10 @@ mod sessions;
 use std::time::SystemTime;
 
 pub use sessions::identities;
-use skink_value::{Array, DocBuf, Field, Namespace, Result, Value, bail};
+use skink_value::{Array, ArrayBuf, DocBuf, Field, Namespace, Result, Value, array, bail, doc};
 
 use crate::request::Call;
+use crate::security::Name;
 use crate::security::{Need, needs};
 
 pub struct Report {
@@ -62,10 +63,20 @@ pub fn named(name: &[u8]) -> Option<&'static Report> {
 }
 
 /// This server's name and port.
-fn host(call: &Call<'_>) -> String {
+pub fn host(call: &Call<'_>) -> String {
     format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), call.server.port)
 }
 
-fn date(time: SystemTime) -> Value<'static> {
+/// What a command runs on, as `currentOp` and a profile give it. Names that are not valid may be of any length.
+pub fn namespace_of((database, collection): (&[u8], Option<&[u8]>)) -> String {
+    let [database, collection] = [database, collection.unwrap_or(b"$cmd")].map(|name| &name[..name.len().min(255)]);
+    format!("{}.{}", String::from_utf8_lossy(database), String::from_utf8_lossy(collection))
+}
+
+pub fn users(only: &Name) -> ArrayBuf {
+    array![doc! { "user": &only.name, "db": &only.database }]
+}
+
+pub fn date(time: SystemTime) -> Value<'static> {
     Value::Date(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as i64))
 }

@@ -3,9 +3,10 @@
 use foldhash::HashSet;
 use skink_value::{Doc, DocBuf, Namespace, Result, Value, bail, doc, ensure};
 
+use super::current_op::session_id;
 use super::date;
 use crate::request::{Arguments, Call, List, Switch, arguments};
-use crate::sessions::{Identity, SessionId};
+use crate::sessions::Identity;
 
 arguments! {
     struct Options<'a> {
@@ -35,10 +36,7 @@ pub fn make(call: &Call<'_>, namespace: &Namespace, argument: Value<'_>) -> Resu
     ensure!(namespace.collection() == "$cmd.aggregate", InvalidNamespace, "$listLocalSessions needs {{aggregate: 1}}");
     ensure!(!all_users.is_on() || users.is_none(), 31106, "$listLocalSessions takes allUsers or users, not both");
     let users = users.map_or_else(|| Ok([call.client.identity].into_iter().collect()), identities)?;
-    let describe = |(SessionId { id, user }, last_used): (SessionId, _)| {
-        let session = doc! { "id": id.value(), "uid": Value::Binary { subtype: 0, bytes: &user.0 } };
-        doc! { "_id": session, "lastUse": date(last_used) }
-    };
+    let describe = |(session, last_used)| doc! { "_id": session_id(&session), "lastUse": date(last_used) };
     let sessions = call.server.sessions.list(|session| all_users.is_on() || users.contains(&session.user));
     Ok(sessions.into_iter().map(describe).collect())
 }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use skink_value::{Result, ensure};
 use turn::State;
-pub use turn::{Numbered, Role, Turn};
+pub use turn::{IdleTransaction, Numbered, Role, Turn};
 
 use crate::request::Uuid;
 use crate::server::Shared;
@@ -128,6 +128,11 @@ impl Sessions {
         }
         self.count.fetch_sub(ended.len(), Ordering::Relaxed);
         ended
+    }
+
+    /// One item for each open transaction, which is `None` while a command runs in it.
+    pub fn survey_transactions(&self) -> Vec<Option<IdleTransaction>> {
+        self.open_transactions().into_iter().map(|(id, state)| state.try_lock()?.describe(id)).collect()
     }
 
     fn open_transactions(&self) -> Vec<(SessionId, Arc<Mutex<State>>)> {

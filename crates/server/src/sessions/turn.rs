@@ -56,7 +56,19 @@ struct Open {
 
 const EXPIRED: &str = "it outlived transactionLifetimeLimitSeconds";
 
+pub struct IdleTransaction {
+    pub session: SessionId,
+    pub number: i64,
+    pub time_left: Duration,
+}
+
 impl State {
+    pub fn describe(&self, session: SessionId) -> Option<IdleTransaction> {
+        let Phase::Open(open) = &self.phase else { return None };
+        let time_left = open.deadline.saturating_duration_since(Instant::now());
+        Some(IdleTransaction { session, number: self.number, time_left })
+    }
+
     pub fn abort(&mut self, server: &Shared, id: SessionId, reason: &'static str) {
         if self.close(server, id, Phase::Aborted(reason)).is_some() {
             server.sessions.counts.aborted.fetch_add(1, Ordering::Relaxed);

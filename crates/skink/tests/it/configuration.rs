@@ -19,7 +19,8 @@ fn a_mongod_conf_is_read_and_flags_beat_it() {
         "storage:\n  dbPath: kept\n  journal: {enabled: true}\n  wiredTiger:\n    engineConfig: {cacheSizeGB: 0.25}\n    \
          collectionConfig: {blockCompressor: zlib}\nnet: {bindIp: localhost, tls: {mode: disabled}}\nreplication:\n",
     );
-    let server = folder.start(&["-f", "mongod.conf", "--wiredTigerCollectionBlockCompressor", "snappy", "--slowms=5"]);
+    let server =
+        folder.start(&["-f", "mongod.conf", "--wiredTigerCollectionBlockCompressor", "snappy", "--syncdelay=5"]);
     assert!(server.folder.path().join("kept").is_dir());
     assert!(server.startup_log().contains(r#""cache_size":268435456"#), "{}", server.startup_log());
 
@@ -27,7 +28,7 @@ fn a_mongod_conf_is_read_and_flags_beat_it() {
     socket.run("{create: 'c'}");
     assert!(at(&socket.run("{collStats: 'c'}"), "wiredTiger.creationString").contains("snappy"));
     let warnings = at(&socket.run("{getLog: 'startupWarnings', $db: 'admin'}"), "log");
-    assert!(warnings.contains("storage.journal.enabled") && warnings.contains("--slowms"), "{warnings}");
+    assert!(warnings.contains("storage.journal.enabled") && warnings.contains("--syncdelay"), "{warnings}");
 }
 
 #[test]

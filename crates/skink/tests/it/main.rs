@@ -10,6 +10,7 @@ mod cursors;
 mod durability;
 mod harness;
 mod lifecycle;
+mod monitoring;
 mod operations;
 mod outputs;
 mod raw;

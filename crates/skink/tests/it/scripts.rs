@@ -20,7 +20,7 @@ use skink_value::{ArrayBuf, Doc, DocBuf, Value, ValueBuf};
 use crate::harness::Server;
 use crate::raw::{Socket, at};
 
-const LEFT_OUT: &str = "ok errmsg errInfo uuid $clusterTime operationTime _data clusterTime atClusterTime wallTime \
+const LEFT_OUT: &str = "ok millis errmsg errInfo uuid $clusterTime operationTime _data clusterTime atClusterTime wallTime \
     collectionUUID postBatchResumeToken uid";
 
 fn expand(command: &str, cursor: &str, token: &str) -> String {

@@ -70,6 +70,52 @@ impl Space {
         Ok(())
     }
 
+    /// Sets room aside as near the start of the file as it can be had, which is where a checkpoint looks first.
+    pub fn promise_near_start(&mut self, bytes: u64) -> Result<()> {
+        self.fill_first_holes(self.needed() + bytes + bytes / 4)?;
+        self.promise(bytes, false)
+    }
+
+    /// Gives back all that it can of the free pages, and with them the file past `used_end`, short of the promises.
+    pub fn cut_to(&mut self, used_end: u64) -> Result<()> {
+        self.give_back_smaller_than(SLACK + PAGE)?;
+        self.fill_first_holes(self.needed())?;
+        // The file ends where the ready pages before that point are enough.
+        let (mut missing, mut enough) = (self.needed(), 0);
+        for extent in self.ready.iter() {
+            enough = extent.end.min(extent.start + SLACK + missing);
+            missing = missing.saturating_sub(length(&extent).saturating_sub(SLACK));
+            if missing == 0 {
+                break;
+            }
+        }
+        self.truncate(used_end.max(enough).next_multiple_of(PAGE).min(self.end))?;
+        self.shrink()
+    }
+
+    fn needed(&self) -> u64 {
+        self.promised_frozen + self.promised + self.headroom
+    }
+
+    /// Allocates holes from the start of the file, until `wanted` bytes are ready before the next one.
+    fn fill_first_holes(&mut self, wanted: u64) -> Result<()> {
+        let (mut ready, mut counted_to) = (0, 0);
+        while let Some(hole) = { self.holes.iter().find(|hole| length(hole) >= SMALLEST_HOLE) } {
+            let before = self.ready.starting_from(counted_to).take_while(|extent| extent.start < hole.start);
+            ready += before.map(|extent| length(&extent).saturating_sub(SLACK)).sum::<u64>();
+            if ready >= wanted {
+                break;
+            }
+            let bytes = (wanted - ready + SLACK).next_multiple_of(PAGE).min(length(&hole));
+            match self.allocate(bytes, SMALLEST_HOLE) {
+                Err(Error::DiskFull) => break,
+                result => result?,
+            }
+            (ready, counted_to) = (ready + bytes.saturating_sub(SLACK), hole.start + bytes);
+        }
+        Ok(())
+    }
+
     pub fn freeze_promises(&mut self) {
         self.promised_frozen += std::mem::take(&mut self.promised);
     }
@@ -179,7 +225,7 @@ impl Space {
 
     /// Gives the file system the free pages that current writes are not about to need, from the end backwards.
     pub fn shrink(&mut self) -> Result<()> {
-        let keep = 2 * (self.promised_frozen + self.promised + self.headroom);
+        let keep = 2 * self.needed();
         let mut below = u64::MAX;
         while let excess @ SMALLEST_HOLE.. = self.ready.usable().saturating_sub(keep) / PAGE * PAGE
             && let Some(extent) = self.ready.before(below)

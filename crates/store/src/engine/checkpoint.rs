@@ -7,9 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use super::Engine;
+use parking_lot::Mutex;
+
 use super::commit::Phase;
+use super::compaction::Rewrites;
 use super::reclaim::Retention;
+use super::{Checkpoints, Engine};
 use crate::data::{BlockRef, BlockWriter, Extents, Manifest, Superblock};
 use crate::log::History;
 use crate::memtable::Recent;
@@ -24,6 +27,8 @@ const PATIENCE_WITH_READ_ERRORS: Duration = Duration::from_secs(300);
 pub(super) struct Checkpointer {
     pub superblock: Superblock,
     pub manifest: Manifest,
+    /// Set for a step of compaction, which is made even if nothing has been committed.
+    pub rewrites: Option<Rewrites>,
     pub retention: Retention,
     pub finished_at: Instant,
     failing_since: Option<Instant>,
@@ -41,6 +46,7 @@ pub(super) enum Purpose {
 pub(super) struct Progress {
     merged: AtomicU64,
     total: AtomicU64,
+    pub finished: Mutex<Checkpoints>,
 }
 
 impl Progress {
@@ -69,7 +75,14 @@ struct Written {
 impl Checkpointer {
     pub fn new(superblock: Superblock, manifest: Manifest) -> Self {
         let used = manifest.used(&superblock);
-        Self { superblock, manifest, retention: Retention::new(used), finished_at: Instant::now(), failing_since: None }
+        Self {
+            superblock,
+            manifest,
+            rewrites: None,
+            retention: Retention::new(used),
+            finished_at: Instant::now(),
+            failing_since: None,
+        }
     }
 
     /// The size of the tables that have been dropped since, which the next checkpoint will free.
@@ -122,6 +135,7 @@ impl Engine {
 
         let bytes: u64 = written.extents.iter().map(|extent| extent.end - extent.start).sum();
         tracing::debug!(bytes, millis = began.elapsed().as_millis(), "checkpoint");
+        self.progress.finished.lock().add(bytes, began.elapsed());
         last.retention.retire(&frozen, written.extents, written.replaced);
         (last.superblock, last.manifest, last.finished_at) = (superblock, written.manifest, Instant::now());
         drop(frozen);
@@ -140,7 +154,9 @@ impl Engine {
         let mark = match (purpose, sequencer.phase) {
             (Purpose::Shutdown, _) => None,
             (Purpose::Routine, Phase::Closed) => return Err(Error::Closed),
-            (Purpose::Routine, Phase::Running) if committed == last.superblock.position => return Ok(None),
+            (Purpose::Routine, Phase::Running) if committed == last.superblock.position && last.rewrites.is_none() => {
+                return Ok(None);
+            }
             (Purpose::Routine, _) => Some(self.log.mark(committed)?),
         };
         let (log, position) = mark.map_or((None, committed), |(log, position)| (Some(log), position));
@@ -189,8 +205,9 @@ impl Engine {
             let memtables = frozen.frozen().iter().map(|memtable| (memtable, frozen.since.0));
             let changes = Recent::new(memtables, tree.table, &KeyRange::default(), Direction::Forward);
             let totals = frozen.totals(tree.table, frozen.since);
-            if changes.entry().is_some() || totals != tree.totals {
-                *tree = Arc::new(Tree { totals, ..merge.run(tree, changes)? });
+            let rewrites = last.rewrites.as_ref().and_then(|all| all.get(&tree.table)).map_or(&[][..], Vec::as_slice);
+            if changes.entry().is_some() || !rewrites.is_empty() || totals != tree.totals {
+                *tree = Arc::new(Tree { totals, ..merge.run(tree, changes, rewrites)? });
             }
         }
 

@@ -6,6 +6,8 @@ mod background;
 mod checkpoint;
 mod claims;
 mod commit;
+mod compaction;
+mod figures;
 mod image;
 mod open;
 mod reclaim;
@@ -23,6 +25,7 @@ pub(crate) use claims::Claimant;
 use claims::Claims;
 use commit::Sequencer;
 pub(crate) use commit::{Commit, Touch};
+pub use figures::{Checkpoints, Figures};
 pub use image::{Image, ImageFile};
 use parking_lot::{Condvar, Mutex};
 

@@ -33,6 +33,10 @@ pub trait FileSystem: Send + Sync {
 
 pub trait File: Send + Sync {
     fn size(&self) -> io::Result<u64>;
+    /// The disk space that it takes up. Where holes are not known, that is its size.
+    fn allocated(&self) -> io::Result<u64> {
+        self.size()
+    }
     /// Fills `buffer`, or fails.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;

@@ -95,6 +95,10 @@ impl File for fs::File {
         Ok(self.metadata()?.len())
     }
 
+    fn allocated(&self) -> io::Result<u64> {
+        Ok(std::os::unix::fs::MetadataExt::blocks(&self.metadata()?) * 512)
+    }
+
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         self.read_exact_at(buffer, offset)
     }

@@ -28,13 +28,15 @@ pub struct Merge<'a, 'w> {
 }
 
 impl Merge<'_, '_> {
-    pub fn run(&mut self, old: &Tree, changes: Recent) -> Result<Tree> {
+    /// The leaves that hold the keys of `rewrites`, which ascend, are written anew even if they do not change.
+    pub fn run(&mut self, old: &Tree, changes: Recent, rewrites: &[Vec<u8>]) -> Result<Tree> {
         let mut builder = Builder::new(self.writer, self.pager, old.kind, self.geometry);
         builder.is_bulk_load = self.is_bulk_load;
         let (pager, progress) = (self.pager, self.progress);
         let mut walk = Walk {
             tree: old.clone(),
             changes,
+            rewrites,
             builder,
             pager,
             replaced: self.replaced,
@@ -54,6 +56,7 @@ impl Merge<'_, '_> {
 struct Walk<'a, 'w> {
     tree: Tree,
     changes: Recent,
+    rewrites: &'a [Vec<u8>],
     builder: Builder<'a, 'w>,
     pager: &'a Pager,
     replaced: &'a mut Vec<BlockRef>,
@@ -66,9 +69,14 @@ impl Walk<'_, '_> {
         self.changes.entry().is_some_and(|(key, _)| end.is_none_or(|end| compare_keys(key, end).is_lt()))
     }
 
+    fn has_rewrite_within(&self, bounds: Bounds<'_>) -> bool {
+        let first = self.rewrites.get(self.rewrites.partition_point(|key| key[..] < *bounds.start));
+        first.is_some_and(|key| bounds.end.is_none_or(|end| key[..] < *end))
+    }
+
     fn visit(&mut self, node: Node, bounds: Bounds<'_>) -> Result<()> {
         let must_change = self.has_change_before(bounds.end);
-        if !must_change && !self.builder.would_strand_entries(node) {
+        if !must_change && !self.has_rewrite_within(bounds) && !self.builder.would_strand_entries(node) {
             return self.builder.add_subtree(node, bounds.start);
         }
         let page = match self.pager.page_once(node.block, node.level) {

@@ -4,6 +4,7 @@
 //! that is read once, as by a scan, does not push out those that are read often.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
@@ -32,6 +33,7 @@ impl Weighter<Key, Arc<Page>> for ByMemory {
 pub struct Pager {
     file: Arc<dyn File>,
     cache: Cache<Key, Arc<Page>, ByMemory, foldhash::fast::FixedState>,
+    pages_read: AtomicU64,
 }
 
 fn key(block: BlockRef) -> Key {
@@ -46,7 +48,11 @@ impl Pager {
             .estimated_items_capacity(budget / TYPICAL_PAGE + 1)
             .build()
             .expect("both capacities are set");
-        Self { file, cache: Cache::with_options(options, ByMemory, Default::default(), DefaultLifecycle::default()) }
+        Self {
+            file,
+            cache: Cache::with_options(options, ByMemory, Default::default(), DefaultLifecycle::default()),
+            pages_read: AtomicU64::new(0),
+        }
     }
 
     pub fn file(&self) -> &dyn File {
@@ -69,6 +75,7 @@ impl Pager {
     }
 
     fn load(&self, block: BlockRef, level: u8) -> Result<Arc<Page>, Fault> {
+        self.pages_read.fetch_add(1, Ordering::Relaxed);
         let page = Page::parse(block.read(self.file())?).filter(|page| page.level() == level);
         page.map(Arc::new).ok_or_else(|| block.fault("passes its checksum but is not the page it should be"))
     }
@@ -79,6 +86,15 @@ impl Pager {
 
     pub fn forget(&self, block: BlockRef) {
         self.cache.remove(&key(block));
+    }
+
+    /// The bytes in the cache, and the most that it may hold.
+    pub fn usage(&self) -> (u64, u64) {
+        (self.cache.weight(), self.cache.capacity())
+    }
+
+    pub fn pages_read(&self) -> u64 {
+        self.pages_read.load(Ordering::Relaxed)
     }
 
     pub fn set_budget(&self, bytes: usize) {

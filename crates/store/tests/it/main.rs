@@ -1,3 +1,4 @@
+mod compaction;
 mod concurrency;
 mod crash;
 mod damage;
