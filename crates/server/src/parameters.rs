@@ -37,6 +37,7 @@ pub static PARAMETERS: &[Parameter] = &[
         |server, millis| server.cursors.idle_timeout_millis.store(millis as u64, Relaxed),
     ),
     configured("enableLocalhostAuthBypass", |server| ValueBuf::new(server.config.trusts_localhost)),
+    fixed("enableTestCommands", |_| ValueBuf::new(false)),
     fixed("featureCompatibilityVersion", |_| ValueBuf::new(doc! { "version": "8.0" })),
     fixed("localLogicalSessionTimeoutMinutes", |_| ValueBuf::new(TIMEOUT_MINUTES)),
     settable(
