@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use clap::Subcommand;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use skink_transfer::Time;
+use skink_transfer::{DecimalMark, Dialect, Encoding, Format, Migration, Time};
 
 #[derive(Subcommand)]
 pub enum Transfer {
@@ -38,6 +38,53 @@ pub enum Transfer {
         #[arg(long, value_name = "TIME")]
         to: Option<Time>,
     },
+    /// Add the records of JSON, BSON, CSV or TSV files to a collection
+    #[command(after_help = "See docs/import.md.")]
+    Import {
+        /// The server, as a mongodb:// URI
+        #[arg(long, required_unless_present = "dry_run")]
+        uri: Option<String>,
+        /// The database and the collection
+        #[arg(value_name = "DB.COLL")]
+        namespace: String,
+        /// The files; - is standard input
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+        /// Print the documents as Extended JSON lines, and send nothing
+        #[arg(long)]
+        dry_run: bool,
+        /// json, bson, csv or tsv, whatever the files are named
+        #[arg(long)]
+        format: Option<Format>,
+        /// For text that is not UTF-8 and has no byte-order mark, such as windows-1252
+        #[arg(long, value_parser = encoding)]
+        encoding: Option<&'static Encoding>,
+        /// What separates a table's cells: one character, or tab
+        #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+        delimiter: Option<u8>,
+        /// The decimal mark of a table's numbers: point or comma
+        #[arg(long, value_name = "MARK")]
+        decimal: Option<DecimalMark>,
+        /// The line that names a table's columns
+        #[arg(long, value_name = "LINE", value_parser = clap::value_parser!(u64).range(1..))]
+        header: Option<u64>,
+    },
+    /// Copy a live MongoDB to another server, and verify the copy
+    #[command(after_help = "See docs/import.md.")]
+    Migrate {
+        /// The source; with a database in its path, only that one
+        #[arg(long, value_name = "URI")]
+        from: String,
+        /// The target
+        #[arg(long, value_name = "URI")]
+        to: String,
+        /// Keep up with the source's changes until Ctrl-C
+        #[arg(long)]
+        follow: bool,
+        /// Leave behind what cannot be copied, such as time series and users
+        #[arg(long)]
+        skip_unsupported: bool,
+    },
 }
 
 impl Transfer {
@@ -47,8 +94,34 @@ impl Transfer {
                 skink_transfer::backup(&uri, &destination, follow, &stop_flag()?)?
             }
             Self::Restore { source, dbpath, to } => skink_transfer::restore(&source, &dbpath, to, &stop_flag()?)?,
+            Self::Import { uri, namespace, files, dry_run, format, encoding, delimiter, decimal, header } => {
+                let dialect = Dialect { format, encoding, delimiter, decimal_mark: decimal, header_line: header };
+                skink_transfer::import(uri.as_deref().filter(|_| !dry_run), &namespace, &files, &dialect)?
+            }
+            Self::Migrate { from, to, follow, skip_unsupported: skips_unsupported } => {
+                let stop = follow.then(stop_flag).transpose()?;
+                skink_transfer::migrate(Migration {
+                    from: &from,
+                    to: &to,
+                    skips_unsupported,
+                    follow_until: stop.as_deref(),
+                })?
+            }
         }
         Ok(())
+    }
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("write a name such as windows-1252, utf-16le or shift_jis")
+}
+
+fn delimiter(name: &str) -> Result<u8, &'static str> {
+    match name.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[character] if !b"\" \r\n".contains(&character) => Ok(character),
+        _ => Err("write tab, or one ASCII character that is not a quote or a space"),
     }
 }
 

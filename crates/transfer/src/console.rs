@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -19,6 +20,33 @@ pub fn bytes_bar(label: impl Display, total: Option<u64>) -> ProgressBar {
     match total {
         Some(_) => bar(label, total, "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left"),
         None => bar(label, total, "{msg} {bytes}"),
+    }
+}
+
+pub fn documents_bar(label: &str, total: u64) -> ProgressBar {
+    bar(label, Some(total), "{msg} {wide_bar} {human_pos}/{human_len} documents, {eta} left")
+}
+
+/// A line that changes in place. Off a terminal, it is said now and then instead.
+pub struct Status {
+    line: ProgressBar,
+    said: Instant,
+}
+
+impl Status {
+    const INTERVAL: Duration = Duration::from_secs(5);
+
+    pub fn new() -> Self {
+        Self { line: bar("", None, "{msg}"), said: Instant::now() }
+    }
+
+    pub fn show(&mut self, text: String) {
+        if !BARS.is_hidden() {
+            self.line.set_message(text);
+        } else if self.said.elapsed() >= Self::INTERVAL {
+            say(text);
+            self.said = Instant::now();
+        }
     }
 }
 

@@ -86,8 +86,7 @@ macro_rules! bail {
 
 macro_rules! ensure {
     ($condition:expr, $($message:tt)*) => {
-        let holds: bool = $condition;
-        if !holds {
+        if !$condition {
             $crate::error::bail!($($message)*);
         }
     };

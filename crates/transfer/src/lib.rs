@@ -7,6 +7,11 @@ mod backup;
 mod client;
 mod console;
 mod error;
+mod import;
+mod migrate;
+mod write;
 
 pub use backup::{Time, backup, restore};
 pub use error::{Error, Result};
+pub use import::{DecimalMark, Dialect, Encoding, Format, import};
+pub use migrate::{Migration, migrate};
