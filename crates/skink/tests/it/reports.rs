@@ -99,7 +99,7 @@ const REPORTS: &str = "
         cursor.firstBatch.0.accesses.ops = Long(1)
     'c', pipeline: [{$planCacheStats: {}}]
         cursor.firstBatch.0.candidateIndexes.1 = x
-    'c', pipeline: [{$collStats: {latencyStats: {}}}]
+    'c', pipeline: [{$collStats: {queryExecStats: {}}}]
         code = 238
     'c', pipeline: [{$collStats: {count: {a: 1}}}]
         code = 31170

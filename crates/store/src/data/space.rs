@@ -15,6 +15,9 @@ use crate::{Error, Result};
 const SMALLEST_HOLE: u64 = 64 * 1024;
 const LARGEST_STEP: u64 = 64 << 20;
 
+/// Beyond any disk, and low enough that no sum of offsets overflows.
+const LARGEST_FILE: u64 = 1 << 56;
+
 pub struct Space {
     file: Arc<dyn File>,
     /// The file's size, in whole pages.
@@ -43,6 +46,9 @@ fn length(extent: &Extent) -> u64 {
 impl Space {
     /// Every page that holds no byte of `used` is free.
     pub fn new(file: Arc<dyn File>, used: &Extents, headroom: u64) -> Result<Self> {
+        if used.end() > LARGEST_FILE {
+            return Err(Error::Unreadable(format!("it claims to have data up to offset {}", used.end())));
+        }
         let end = file.size().to("read the size of data.skink")?.max(used.end()).next_multiple_of(PAGE);
         let (mut ready, mut holes) = (Extents::default(), Extents::default());
         used.iter().chain(std::iter::once(end..end)).fold(0, |gap_start, next| {
@@ -248,5 +254,21 @@ impl Space {
         self.ready.remove(self.end..u64::MAX);
         self.holes.remove(self.end..u64::MAX);
         self.file.truncate(size).to("truncate data.skink")
+    }
+}
+
+#[cfg(all(test, feature = "simulation"))]
+mod tests {
+    use super::*;
+    use crate::fs::{FileSystem, SimulatedDisk};
+
+    #[test]
+    fn blocks_at_impossible_offsets_are_an_error() {
+        for end in [1 << 40, 1 << 63, u64::MAX] {
+            let mut used = Extents::default();
+            used.add(0..end);
+            let file = SimulatedDisk::new(0).create("file").unwrap();
+            assert!(Space::new(file, &used, 1 << 20).and_then(|mut space| space.promise(1, false)).is_err());
+        }
     }
 }

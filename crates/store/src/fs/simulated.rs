@@ -98,7 +98,14 @@ impl Disk {
         self.names.values().map(pages).sum::<usize>() * PAGE
     }
 
+    /// Holes take memory here, so a file cannot be much longer than the disk.
+    fn check_length(&self, length: usize) -> io::Result<()> {
+        let longest = self.capacity.saturating_mul(4).clamp(16 << 20, 1 << 31);
+        if length <= longest { Ok(()) } else { Err(io::ErrorKind::FileTooLarge.into()) }
+    }
+
     fn allocate(&mut self, file: usize, offset: usize, length: usize) -> io::Result<()> {
+        self.check_length(offset.saturating_add(length))?;
         let pages = offset / PAGE..(offset + length).div_ceil(PAGE);
         let new = pages.clone().filter(|&page| self.files[file].allocated_pages.get(page) != Some(&true)).count();
         if new > 0 && self.capacity < usize::MAX && self.used() + new * PAGE > self.capacity {
@@ -289,7 +296,7 @@ impl File for SimulatedFile {
         if disk.fails_reads {
             return Err(failure());
         }
-        let bytes = disk.files[self.file].cached.get(offset as usize..offset as usize + buffer.len());
+        let bytes = disk.files[self.file].cached.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
         buffer.copy_from_slice(bytes.ok_or(io::ErrorKind::UnexpectedEof)?);
         Ok(())
     }
@@ -333,7 +340,9 @@ impl File for SimulatedFile {
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
-        self.disk.attempt()?.files[self.file].change(Change::Resize(size as usize));
+        let mut disk = self.disk.attempt()?;
+        disk.check_length(size as usize)?;
+        disk.files[self.file].change(Change::Resize(size as usize));
         Ok(())
     }
 }
