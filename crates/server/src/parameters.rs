@@ -28,6 +28,7 @@ const SWITCH: RangeInclusive<i64> = 0..=1;
 const POSITIVE: RangeInclusive<i64> = 1..=i32::MAX as i64;
 
 pub static PARAMETERS: &[Parameter] = &[
+    fixed("authSchemaVersion", |_| ValueBuf::new(crate::security::Book::SCHEMA_VERSION)),
     configured("authenticationMechanisms", |_| ValueBuf::new(array!["SCRAM-SHA-1", "SCRAM-SHA-256"])),
     configured("connectionBuffersMegabytes", |server| ValueBuf::new((server.config.buffer_budget >> 20) as i64)),
     settable(

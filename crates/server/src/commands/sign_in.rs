@@ -2,7 +2,7 @@
 //!
 //! Invariant: a client is told only that a sign-in failed. The log says why.
 
-use skink_value::{ArrayBuf, Doc, DocWriter, Error, Result, Value, bail, error};
+use skink_value::{ArrayBuf, Doc, DocWriter, Error, Result, Value, bail, doc, error};
 
 use crate::request::{Argument, Arguments, Call, Label, Switch, Truth, arguments};
 use crate::security::scram::{Conversation, MECHANISMS, Mechanism};
@@ -118,7 +118,11 @@ pub(super) fn list_mechanisms(call: &Call<'_>, user: Value<'_>, reply: &mut DocW
     let Some(name) = dotted.or_else(|| Name::of(Kind::User, user.as_doc()?)) else {
         bail!(BadValue, "saslSupportedMechs takes a user as 'database.name'")
     };
-    let user = Book(call.db()).get(Kind::User, &name)?;
+    // The Rust driver asks about `admin`, whichever database it signs in to, so a namesake elsewhere answers too.
+    let mut namesakes = Book(call.db()).all(Kind::User, &doc! { "user": name.name })?;
+    let exact = namesakes.iter().position(|user| Name::of(Kind::User, user).as_ref() == Some(&name));
+    let place = exact.or((name.database == "admin" && namesakes.len() == 1).then_some(0));
+    let user = place.map(|place| namesakes.swap_remove(place));
     let offered =
         MECHANISMS.iter().filter(|mechanism| user.as_ref().is_none_or(|user| mechanism.stored_in(user).is_some()));
     reply.push("saslSupportedMechs", offered.map(|mechanism| mechanism.name).collect::<ArrayBuf>());

@@ -76,7 +76,7 @@ fn users_may_do_what_their_roles_allow() {
         if let Some((path, value)) = shown.split_once(' ') {
             assert_eq!(at(&reply, path).replace(' ', ""), value.replace(' ', ""), "{line}");
         }
-        if command.starts_with("{find") && expected == "0" {
+        if command.starts_with("{find:") && expected == "0" {
             cursor = at(&reply, "cursor.id");
         }
     }
@@ -86,7 +86,7 @@ const OPEN_TO_ALL: &str = "buildInfo connectionStatus hello isMaster listCommand
 
 /// These read, or reach only what is the caller's own.
 const OPEN_TO_A_READER: &str = "abortTransaction aggregate collStats commitTransaction count dataSize dbHash dbStats distinct \
-    endSessions explain find getMore killCursors killOp killSessions listCollections listDatabases listIndexes logout \
+    endSessions explain filemd5 find getMore killCursors killOp killSessions listCollections listDatabases listIndexes logout \
     refreshSessions startSession whatsmyuri";
 
 /// For the commands whose needs depend on their fields. The others are sent with a collection's name alone.
@@ -169,18 +169,20 @@ fn drivers_sign_in_with_either_mechanism() {
     let (server, mut root) = with_users(Server::start(&["--auth"]));
     for user in [
         "'old', pwd: 'p', mechanisms: ['SCRAM-SHA-1']",
-        "'a=b,c', pwd: 'I\u{AD}X'",
+        "'prepared', pwd: 'I\u{AD}X'",
+        "'a=b,c', pwd: 'p'",
         "'near', pwd: 'p', authenticationRestrictions: [{clientSource: ['10.0.0.1']}, {serverAddress: ['127.0.0.0/8']}]",
         "'far', pwd: 'p', authenticationRestrictions: [{clientSource: ['10.0.0.0/8']}]",
     ] {
         assert_eq!(code(&root.run(&format!("{{createUser: {user}, roles: ['read']}}"))), "0");
     }
     let server = server.kill().start(&["--auth"]);
+    signed_in(&server, "a=3Db=2Cc");
     for (login, options, is_let_in) in [
         ("reader:p", "", true),
         ("reader:p", "?authMechanism=SCRAM-SHA-1", true),
         ("old:p", "", true),
-        ("a%3Db%2Cc:IX", "", true),
+        ("prepared:IX", "", true),
         ("near:p", "", true),
         ("far:p", "", false),
         ("old:p", "?authMechanism=SCRAM-SHA-256", false),
