@@ -82,6 +82,10 @@ impl Writer {
         }
         let command = DocBuf::build(|body| {
             body.push(command, &self.collection).push_all(&self.settings);
+            if command != "delete" {
+                // Otherwise the server would put the time in place of a timestamp of zero.
+                body.push("bypassEmptyTsReplacement", true);
+            }
             batch.documents.iter().fold(&mut body.array(field), |array, document| array.push(document));
         });
         let reply = self.database.run_raw_command(RawDocumentBuf::from_bytes(command.into_bytes())?).run()?;

@@ -31,17 +31,16 @@ fn follow(work: &Folder, server: &Server) -> Tool {
 
 fn transfer(client: &Client, number: i32) {
     let (database, mut session) = (client.database("test"), client.start_session().run().unwrap());
-    session.start_transaction().run().unwrap();
-    for (account, change) in [(number % ACCOUNTS, -number), (number * 7 % ACCOUNTS, number)] {
-        let accounts = database.collection::<Document>("accounts");
-        accounts
-            .update_one(doc! { "_id": account }, doc! { "$inc": { "balance": change } })
-            .session(&mut session)
-            .run()
-            .unwrap();
-    }
-    database.collection("ledger").insert_one(doc! { "_id": number }).session(&mut session).run().unwrap();
-    session.commit_transaction().run().unwrap();
+    // This runs it again if it meets the index being published.
+    let outcome = session.start_transaction().and_run(|session| {
+        for (account, change) in [(number % ACCOUNTS, -number), (number * 7 % ACCOUNTS, number)] {
+            let (accounts, update) =
+                (database.collection::<Document>("accounts"), doc! { "$inc": { "balance": change } });
+            accounts.update_one(doc! { "_id": account }, update).session(&mut *session).run()?;
+        }
+        database.collection("ledger").insert_one(doc! { "_id": number }).session(session).run()
+    });
+    outcome.unwrap();
 }
 
 /// Checks the total, and returns how many transfers there have been.

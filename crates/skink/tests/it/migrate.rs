@@ -1,9 +1,9 @@
 //! `skink migrate`, from one Skink to another.
 
-use mongodb::bson::{Bson, Document, doc};
+use mongodb::bson::{Bson, Document, Timestamp, doc};
 use mongodb::sync::Client;
 
-use crate::harness::{Folder, Server, eventually};
+use crate::harness::{Folder, Server, contents, eventually};
 use crate::tools::{Tool, skink};
 
 /// Each collection's name, options, indexes and documents, as text that shows types and the order of fields.
@@ -123,4 +123,38 @@ fn a_copy_that_differs_fails_verification() {
     tool.wait_for("Following", 1);
     target.collection("items").update_one(doc! {}, doc! { "$set": { "n": 1_i64 } }).run().unwrap();
     tool.terminate().fails_with("test.items has documents that differ");
+}
+
+#[test]
+fn what_cannot_be_copied_is_named_and_needs_consent() {
+    let (source, target, work) = (Server::start(&[]), Server::start(&[]), Folder::new());
+    let document = doc! { "_id": 1, "never": Timestamp { time: 0, increment: 0 } };
+    run(
+        &source,
+        [
+            doc! { "createUser": "ann", "pwd": "secret", "roles": [] },
+            doc! { "insert": "items", "documents": [&document], "bypassEmptyTsReplacement": true },
+        ],
+    );
+    let arguments = ["migrate", "--from", &source.uri(), "--to", &target.uri(), "--skip-unsupported"];
+    skink(&work, &arguments[..5]).fails_with("Cannot copy the user ann of test");
+    assert_eq!(contents(&target.collection("items")), []);
+    assert!(skink(&work, &arguments).succeeds().stderr.contains("Leaving behind the user ann"));
+    assert_eq!(contents(&target.collection("items")), [document]);
+}
+
+#[test]
+fn following_one_database_outlives_its_being_dropped() {
+    let (source, target, work) = (Server::start(&[]), Server::start(&[]), Folder::new());
+    source.collection("old").insert_one(doc! {}).run().unwrap();
+    let from = source.uri().replace("/?", "/test?");
+    let mut tool = Tool::start(&work, &["migrate", "--from", &from, "--to", &target.uri(), "--follow"]);
+    tool.wait_for("Following", 1);
+    source.database().drop().run().unwrap();
+    for id in 0..2 {
+        source.collection("new").insert_one(doc! { "_id": id }).run().unwrap();
+        eventually("the insert arrives", || target.collection("new").find_one(doc! { "_id": id }).run().ok().flatten());
+    }
+    tool.terminate().succeeds();
+    assert_eq!(everything(&target.client(), "test"), everything(&source.client(), "test"));
 }
