@@ -14,6 +14,9 @@ use crate::fs::File;
 /// A cable or a controller can fail once. Only what fails again counts as damage.
 const READ_ATTEMPTS: usize = 2;
 
+/// A longer block is held against the size of the file before memory is taken for it.
+const LONGEST_UNCHECKED: u32 = 1 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BlockRef {
     pub offset: u64,
@@ -87,6 +90,9 @@ impl BlockRef {
 
     /// The block's body, verified and decompressed, from whichever copy is sound.
     pub fn read(self, file: &dyn File) -> Result<Vec<u8>, Fault> {
+        if self.length > LONGEST_UNCHECKED && file.size().is_ok_and(|size| size < self.length.into()) {
+            return Err(self.fault("is longer than the file"));
+        }
         let mut block = vec![0; self.length as usize];
         let mut failure = None;
         for copy in (0..READ_ATTEMPTS).flat_map(|_| self.extents()) {

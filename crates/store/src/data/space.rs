@@ -169,6 +169,10 @@ impl Space {
 
     /// Frees the pages of `block` that it shares with nothing in `used`.
     pub fn release_block(&mut self, block: &Extent, used: &Extents) {
+        // A pointer past the end of the file frees nothing.
+        if block.end > self.end {
+            return;
+        }
         let gap_start = used.before(block.end).map_or(0, |before| before.end);
         let gap_end = used.starting_from(block.start).next().map_or(u64::MAX, |after| after.start);
         self.release(&(gap_start.max(block.start / PAGE * PAGE)..gap_end.min(block.end.next_multiple_of(PAGE))));
@@ -261,6 +265,17 @@ impl Space {
 mod tests {
     use super::*;
     use crate::fs::{FileSystem, SimulatedDisk};
+
+    #[test]
+    fn a_pointer_beyond_the_file_is_neither_read_nor_freed() {
+        let (file, used) = (SimulatedDisk::new(0).create("file").unwrap(), Extents::default());
+        let block =
+            crate::data::BlockRef { offset: 1 << 40, length: u32::MAX, crc: 0, hash: 0, entries: 0, twin: None };
+        assert_eq!(block.read(&*file).unwrap_err().problem, "is longer than the file");
+        let mut space = Space::new(file, &used, 0).unwrap();
+        block.extents().for_each(|extent| space.release_block(&extent, &used));
+        assert_eq!(space.ready, Extents::default());
+    }
 
     #[test]
     fn blocks_at_impossible_offsets_are_an_error() {

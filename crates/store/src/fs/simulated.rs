@@ -332,8 +332,13 @@ impl File for SimulatedFile {
     }
 
     fn deallocate(&self, offset: u64, length: u64) -> io::Result<()> {
-        let (offset, length) = (offset as usize, length as usize);
         let contents = &mut self.disk.attempt()?.files[self.file];
+        // Punching a hole never makes a file longer.
+        let (offset, length) =
+            (offset as usize, contents.cached.len().saturating_sub(offset as usize).min(length as usize));
+        if length < PAGE {
+            return Ok(());
+        }
         contents.change(Change::Write { offset, bytes: vec![0; length] });
         contents.allocated_pages[offset.div_ceil(PAGE)..(offset + length) / PAGE].fill(false);
         Ok(())
