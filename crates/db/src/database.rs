@@ -115,7 +115,7 @@ impl Db {
                 !MONGODB_FILES.iter().any(|name| folder.join(name).exists()),
                 InvalidOptions,
                 "it holds MongoDB's own files, which Skink cannot read, and nothing in it was changed. To migrate, \
-                 start mongod on it and run mongodump, then start Skink on an empty folder and run mongorestore"
+                 start mongod on it and Skink on an empty folder, and run skink migrate, or mongodump and mongorestore"
             );
             let store_options = options.for_store();
             let db =

@@ -46,15 +46,15 @@ impl Db {
             }
             if modification.changes_options() || modification.index.is_some() {
                 collection.change(&mut transaction, |entry| (entry.options, entry.indexes) = (options, indexes))?;
-                let mut before = doc! { "uuid": Value::Binary { subtype: 4, bytes: &collection.uuid } };
-                before.writer().push_all(&collection.options);
-                let before = doc! { "collectionOptions": before };
-                collection.announce(
-                    &mut transaction,
-                    "modify",
-                    &doc! { "operationDescription": asked, "stateBeforeChange": before },
-                );
             }
+            let mut before = doc! { "uuid": Value::Binary { subtype: 4, bytes: &collection.uuid } };
+            before.writer().push_all(&collection.options);
+            let before = doc! { "collectionOptions": before };
+            collection.announce(
+                &mut transaction,
+                "modify",
+                &doc! { "operationDescription": asked, "stateBeforeChange": before },
+            );
             note::commit(transaction, Doc::EMPTY).map(|()| reply)
         })
     }

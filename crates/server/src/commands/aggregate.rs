@@ -35,6 +35,11 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let cursor = request.open(call, &namespace)?;
     let is_stream = cursor.is_change_stream();
     let writes = request.pipeline.iter().last().is_some_and(|last| last.contains("$out") || last.contains("$merge"));
+    ensure!(
+        !writes || call.read_level != Some("linearizable"),
+        InvalidOptions,
+        "a pipeline that writes cannot be linearizable"
+    );
     if writes && call.server.replica_set.is_some() && !call.body.contains("writeConcern") {
         call.durability = Durability::Synced;
     }

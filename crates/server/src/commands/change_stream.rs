@@ -38,6 +38,8 @@ pub fn open(call: &Call<'_>, operation: Operation<'_>, argument: Value<'_>, pipe
     let options = Options::from_document(STAGE, options)?;
     let is_alone = matches!(operation.within, Within::Nothing);
     ensure!(is_alone, OperationNotSupportedInTransaction, "{STAGE} cannot be part of a transaction or a snapshot read");
+    let is_majority = call.read_level.is_none_or(|level| level == "majority");
+    ensure!(is_majority, InvalidOptions, "{STAGE} takes only the readConcern level 'majority'");
     let start = match (options.resume_after, options.start_after, options.start_at) {
         (None, None, None) => Start::Now,
         (Some(token), None, None) => Start::ResumeAfter(token),

@@ -17,7 +17,7 @@ pub static COMMANDS: &[Command] = &[
         .needs(needs::UPDATE),
     row("insert", insert::run, &[Stable, Writes, Transactional, Retryable], "Adds documents").batched("documents")
         .needs(needs::INSERT),
-    row("getMore", get_more::run, &[Stable, Transactional], "Reads a cursor's next batch")
+    row("getMore", get_more::run, &[Stable, Snapshot, Transactional], "Reads a cursor's next batch")
         .needs(Need::SignIn),
     row("delete", delete::run, &[Stable, Writes, Transactional, Retryable], "Removes documents").planned(delete::plan).batched("deletes")
         .needs(Need::collection("remove")),

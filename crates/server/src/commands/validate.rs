@@ -8,6 +8,8 @@ use crate::request::{Call, Switch, Truth, arguments};
 
 arguments! {
     struct Request {
+        b"full" => full: Optional<Truth>,
+        b"background" => background: Optional<Truth>,
         b"repair" => repair: Optional<Truth>,
         b"fixMultikey" => fix_multikey: Optional<Truth>,
     }
@@ -18,6 +20,12 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     if request.repair.is_on() || request.fix_multikey.is_on() {
         return Err(Error::unsupported("repairs by validate"));
     }
+    // Every validation is both, but applications test for MongoDB's refusal.
+    skink_value::ensure!(
+        !(request.full.is_on() && request.background.is_on()),
+        InvalidOptions,
+        "validate takes full or background, not both"
+    );
     let namespace = call.namespace()?;
     let Validation { records, keys_per_index, errors } = match call.db().validate(&namespace, call.interrupt()) {
         Err(error) if error.code() == Code::DataCorruptionDetected => {

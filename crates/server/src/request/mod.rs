@@ -43,6 +43,7 @@ pub struct Call<'a> {
     pub turn: Option<Turn<'a>>,
     /// What a snapshot read outside a transaction reads.
     pub moment: Option<Moment>,
+    pub read_level: Option<&'a str>,
     pub durability: Durability,
     pub is_api_strict: bool,
     time_limit: Option<(Duration, Instant)>,
@@ -65,6 +66,7 @@ impl<'a> Call<'a> {
             session: None,
             turn: None,
             moment: None,
+            read_level: None,
             durability: Durability::default(),
             is_api_strict: false,
             time_limit: None,
@@ -109,6 +111,7 @@ impl<'a> Call<'a> {
         let numbered = generic.numbered(self.command)?;
         let role = numbered.map(|numbered| numbered.role).filter(|&role| role != Role::RetryableWrite);
         self.durability = generic.check(self.command, role, self.server)?;
+        self.read_level = generic.read_concern.as_ref().and_then(|concern| concern.level);
         self.check_primary()?;
         self.is_api_strict |= generic.api_strict.is_on();
         // Otherwise strangers could use up the sessions.
