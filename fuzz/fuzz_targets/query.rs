@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use libfuzzer_sys::fuzz_target;
-use skink_db::{Aggregate, Cursor, Db, Find, Insert, Interrupt, Operation, Update, Within};
+use skink_db::internal::{Aggregate, Cursor, Db, Find, Insert, Interrupt, Operation, Update, Within};
 use skink_fuzz::{document, samples, write_seeds};
 use skink_store::fs::SimulatedDisk;
 use skink_value::notation::parse_value;

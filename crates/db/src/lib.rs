@@ -1,9 +1,18 @@
-//! Databases, collections and indexes, kept in a [`skink_store::Store`] and queried with [`skink_query`].
+//! Skink as a library: opens a data folder from a Rust program, with no server.
 //!
-//! A collection is a table from record id to BSON, an index is a table of keys, and the catalog is a table that says
-//! which is which. Every write changes all three in one transaction.
+//! ```
+//! use skink_db::{Skink, bson::doc};
 //!
-//! This crate knows nothing of wire formats. It is internal to Skink, and its API may change in any release.
+//! # let folder = tempfile::tempdir().unwrap();
+//! let skink = Skink::open(&folder)?;
+//! let pets = skink.collection("home", "pets")?;
+//! pets.insert_one(doc! { "name": "Rex", "age": 3 })?;
+//! assert_eq!(pets.count(doc! { "age": { "$lt": 5 } })?, 1);
+//! skink.close()?;
+//! # Ok::<(), skink_db::Error>(())
+//! ```
+//!
+//! Filters, updates, pipelines and error codes are MongoDB's. What is documented here keeps working in later releases.
 
 mod backup;
 mod catalog;
@@ -16,6 +25,8 @@ mod error;
 mod expiry;
 mod index_build;
 mod indexes;
+#[doc(hidden)]
+pub mod internal;
 mod layout;
 mod maintenance;
 mod modify;
@@ -31,24 +42,6 @@ mod validate;
 mod views;
 mod write;
 
-pub use backup::{Backup, Commits, Restoration, Verified, verify_image};
 pub use bson;
-pub use catalog::{Cap, ViewDefinition};
-pub use changes::{Images, Start, Subscription, Watched};
-pub use collections::{CollectionInfo, IndexInfo};
-pub use database::{Db, Operation, Options};
-pub use effort::Effort;
-pub use embedded::{Changed, Collection, Documents, Error, Result, Settings, Skink};
-pub use expiry::Expiry;
-pub use indexes::IndexesCreated;
-pub use plan_cache::ShapeReport;
-pub use read::{Aggregate, Cursor, Explain, Verbosity};
-pub use receipts::Receipt;
-pub use skink_query::plan::{Count, Distinct, Find, PlanNotes};
-pub use skink_query::{Interrupt, Progress, Watch};
-pub use skink_store::{Compressor, Logged};
-pub use statistics::IndexReport;
-pub use storage::StorageReport;
-pub use transaction::{Moment, Transaction, Within};
-pub use validate::Validation;
-pub use write::{Delete, Insert, Inserted, Returning, SYSTEM_PROFILE, Update, Updated};
+pub use embedded::{Changed, Collection, Documents, Error, Result, Settings, Skink, Transaction};
+use internal::*;

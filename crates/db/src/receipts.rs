@@ -14,7 +14,8 @@ use skink_value::{ArrayBuf, Code, Doc, DocBuf, Error, Result, Value, ValueBuf, d
 
 use crate::error::{Coded, malformed};
 use crate::maintenance::Pace;
-use crate::{Db, Inserted, Operation, Transaction, Updated, Within};
+use crate::transaction::Transaction;
+use crate::{Db, Inserted, Operation, Updated, Within};
 
 /// As long as an idle session lives.
 const LIFETIME: Duration = Duration::from_mins(30);

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use skink_db::Interrupt;
+use skink_db::internal::Interrupt;
 use skink_value::{DocWriter, Error, Result, ensure, error};
 
 use crate::commands::{self, Sequel};

@@ -18,7 +18,7 @@ pub const MAX_CURSORS: usize = 50_000;
 
 /// A query and what is left of its allowances.
 pub struct Results {
-    pub cursor: skink_db::Cursor,
+    pub cursor: skink_db::internal::Cursor,
     /// Of a `find`'s limit.
     pub documents_left: Option<u64>,
     /// Of `maxTimeMS`, which counts the time spent on all batches.

@@ -1,4 +1,4 @@
-//! The MongoDB wire protocol and commands over a [`skink_db::Db`], with the server's settings and its log.
+//! The MongoDB wire protocol and commands over a [`skink_db::internal::Db`], with the server's settings and its log.
 //!
 //! A message passes through `connection` (one thread each), `wire` (frames to a validated request) and
 //! `commands` (one table, one file per command). This crate knows nothing of file formats. It is internal to

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use skink_db::{Effort, Watch};
+use skink_db::internal::{Effort, Watch};
 use skink_value::{Doc, DocBuf, Value};
 
 use crate::commands::Command;

@@ -5,7 +5,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use skink_db::{Db, Find, Interrupt, Operation, Update};
+use skink_db::internal::{Db, Find, Interrupt, Operation, Update};
 use skink_value::{ArrayBuf, Doc, DocBuf, Error, Namespace, Result, Value, bail, doc, ensure, error};
 
 use crate::request::{Arguments, List, Truth, arguments};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use skink_db::{Cursor, Effort, Interrupt};
+use skink_db::internal::{Cursor, Effort, Interrupt};
 use skink_value::{Code, Doc, DocWriter, Error, MAX_DOCUMENT_SIZE, Namespace, Number, Result, ensure};
 
 use crate::cursors::{Origin, Owner, Results};

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use skink_db::{Db, Interrupt};
+use skink_db::internal::{Db, Interrupt};
 use socket2::{SockRef, TcpKeepalive};
 
 use crate::commands::Backups;

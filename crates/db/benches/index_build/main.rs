@@ -24,7 +24,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use recording::{DATA_FILE, Reads, RecordingFolder};
-use skink_db::{Count, Db, Insert, Interrupt, Operation, Options, Update};
+use skink_db::internal::{Count, Db, Insert, Interrupt, Operation, Options, Update};
 use skink_store::fs::OsFolder;
 use skink_value::{Doc, DocBuf, Namespace, Value, doc};
 

@@ -1,7 +1,7 @@
 //! A copy that is kept only from a change stream's events equals its source, through transactions and power cuts.
 
 use fastrand::Rng;
-use skink_db::{Db, Delete, Images, Operation, Options, Start, Subscription, Update, Watched, Within};
+use skink_db::internal::{Db, Delete, Images, Operation, Options, Start, Subscription, Update, Watched, Within};
 use skink_store::fs::SimulatedDisk;
 use skink_store::{Geometry, Retention};
 use skink_value::notation::parse_value;

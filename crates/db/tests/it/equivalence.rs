@@ -3,7 +3,7 @@
 //! One random history runs on a plain database that never leaves memory, and on one that differs in all those ways.
 
 use fastrand::Rng;
-use skink_db::{Aggregate, Compressor, Db, Interrupt, Operation, Options};
+use skink_db::internal::{Aggregate, Compressor, Db, Interrupt, Operation, Options};
 use skink_store::Geometry;
 use skink_store::fs::SimulatedDisk;
 use skink_value::notation::parse_value;

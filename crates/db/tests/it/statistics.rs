@@ -1,6 +1,6 @@
 //! What the database learns of its indexes while it runs.
 
-use skink_db::{Db, Interrupt, Operation, Options};
+use skink_db::internal::{Db, Interrupt, Operation, Options};
 use skink_store::fs::SimulatedDisk;
 use skink_value::{Value, ValueBuf, doc};
 

@@ -1,4 +1,4 @@
-use skink_db::{CollectionInfo, Compressor, Db, Options};
+use skink_db::internal::{CollectionInfo, Compressor, Db, Options};
 use skink_value::{Code, Doc, DocBuf, doc};
 
 use crate::support::{Collection, parse};

@@ -1,4 +1,4 @@
-use skink_db::{Db, Delete, Find, Insert, Interrupt, Operation, Options, Update, Updated};
+use skink_db::internal::{Db, Delete, Find, Insert, Interrupt, Operation, Options, Update, Updated};
 use skink_store::Geometry;
 use skink_store::fs::SimulatedDisk;
 use skink_value::notation::parse_document;

@@ -1,6 +1,6 @@
 //! `usersInfo` and `rolesInfo`. Anyone may see their own user, and the roles that they hold.
 
-use skink_db::Cursor;
+use skink_db::internal::Cursor;
 use skink_value::{Array, ArrayBuf, Doc, DocBuf, DocWriter, Result, Value, doc, ensure};
 
 use crate::request::{Argument, Call, Label, Switch, Truth, arguments};

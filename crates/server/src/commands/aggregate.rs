@@ -1,6 +1,6 @@
 //! `aggregate`.
 
-use skink_db::{Aggregate, Cursor, Verbosity};
+use skink_db::internal::{Aggregate, Cursor, Verbosity};
 use skink_value::{ArrayBuf, Doc, DocWriter, Namespace, Result, Value, bail, ensure};
 
 use super::{change_stream, explain};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use skink_db::{Backup, Commits, Logged};
+use skink_db::internal::{Backup, Commits, Logged};
 use skink_value::{DocWriter, Result, Timestamp, Value, ensure, error};
 
 use crate::request::{Call, Switch, arguments};

@@ -1,6 +1,6 @@
 //! `bulkWrite`: inserts, updates and deletes in any collections, with a cursor of their results.
 
-use skink_db::{Cursor, Delete, Insert, Inserted, Update};
+use skink_db::internal::{Cursor, Delete, Insert, Inserted, Update};
 use skink_value::{Doc, DocBuf, DocWriter, Error, Namespace, Result, bail, doc};
 
 use crate::reply::{self, FirstBatch, count, is_interruption};
@@ -179,7 +179,7 @@ impl Report {
         })
     }
 
-    fn update(&mut self, outcome: Result<skink_db::Updated>) -> Result<()> {
+    fn update(&mut self, outcome: Result<skink_db::internal::Updated>) -> Result<()> {
         let counts = outcome.map(|updated| {
             let upserted = u64::from(updated.upserted_id.is_some());
             self.matched += updated.matched;

@@ -1,6 +1,6 @@
 //! An `aggregate` that starts with `$changeStream`.
 
-use skink_db::{Cursor, Images, Operation, Start, Subscription, Watched, Within};
+use skink_db::internal::{Cursor, Images, Operation, Start, Subscription, Watched, Within};
 use skink_value::{Array, ArrayBuf, Doc, Result, Timestamp, Value, bail, ensure};
 
 use crate::request::{Arguments, Call, Switch, arguments};

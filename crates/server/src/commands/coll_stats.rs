@@ -1,6 +1,6 @@
 //! `collStats`. Compression is shown in `creationString`, which is where users of MongoDB look for it.
 
-use skink_db::CollectionInfo;
+use skink_db::internal::CollectionInfo;
 use skink_value::{DocWriter, Result, doc};
 
 use super::db_stats::Totals;

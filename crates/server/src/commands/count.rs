@@ -1,6 +1,6 @@
 //! `count`.
 
-use skink_db::{Count, Cursor};
+use skink_db::internal::{Count, Cursor};
 use skink_value::{Doc, DocWriter, Result, Value, error};
 
 use crate::reply;

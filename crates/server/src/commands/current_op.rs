@@ -1,6 +1,6 @@
 //! `currentOp` and `killOp`.
 
-use skink_db::Cursor;
+use skink_db::internal::Cursor;
 use skink_value::{DocBuf, DocWriter, MAX_DOCUMENT_SIZE, Number, Result, Value, error};
 
 use crate::reports::current_op::{Scope, list};

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use skink_db::Find;
+use skink_db::internal::Find;
 use skink_value::{Doc, DocBuf, DocWriter, Namespace, Result, Value, ensure, error};
 
 use crate::request::{Call, Switch, Truth, arguments};

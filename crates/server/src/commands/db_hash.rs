@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use md5::{Digest, Md5};
-use skink_db::{Find, Operation, Within};
+use skink_db::internal::{Find, Operation, Within};
 use skink_value::{ArrayBuf, DocWriter, Namespace, Number, Result, Value, doc, ensure};
 
 use crate::reply::count;
@@ -29,7 +29,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let (mut hashes, mut capped, mut uuids, mut whole) = (doc! {}, ArrayBuf::new(), doc! {}, Md5::new());
     for collection in &collections {
         let name = collection.namespace.collection();
-        if name == skink_db::SYSTEM_PROFILE || !(named.is_empty() || named.contains(&name)) {
+        if name == skink_db::internal::SYSTEM_PROFILE || !(named.is_empty() || named.contains(&name)) {
             continue;
         }
         let operation =

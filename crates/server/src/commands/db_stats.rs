@@ -1,6 +1,6 @@
 //! `dbStats`.
 
-use skink_db::CollectionInfo;
+use skink_db::internal::CollectionInfo;
 use skink_value::{DocWriter, Result};
 
 use crate::request::{Call, Scale, Switch, Truth, arguments};

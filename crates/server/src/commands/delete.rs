@@ -1,6 +1,6 @@
 //! `delete`.
 
-use skink_db::{Cursor, Delete};
+use skink_db::internal::{Cursor, Delete};
 use skink_value::{Doc, DocWriter, Number, Result, Value, bail};
 
 use super::batch::Statements;

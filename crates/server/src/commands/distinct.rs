@@ -1,6 +1,6 @@
 //! `distinct`.
 
-use skink_db::{Cursor, Distinct};
+use skink_db::internal::{Cursor, Distinct};
 use skink_value::{Doc, DocWriter, Result};
 
 use crate::request::{Call, Hint, arguments};

@@ -1,6 +1,6 @@
 //! `explain`.
 
-use skink_db::{Cursor, Explain, Verbosity};
+use skink_db::internal::{Cursor, Explain, Verbosity};
 use skink_value::{Doc, DocBuf, DocWriter, Result, bail, ensure};
 
 use super::{build_info, table};

@@ -1,6 +1,6 @@
 //! `find`.
 
-use skink_db::{Cursor, Find};
+use skink_db::internal::{Cursor, Find};
 use skink_value::{Doc, DocWriter, Namespace, Result, ensure};
 
 use crate::reply::{DEFAULT_FIRST_BATCH, FirstBatch};

@@ -1,6 +1,6 @@
 //! `findAndModify`.
 
-use skink_db::{Cursor, Delete, Returning, Update};
+use skink_db::internal::{Cursor, Delete, Returning, Update};
 use skink_value::{Doc, DocWriter, Result, ensure};
 
 use crate::request::{Call, Change, Hint, List, Switch, Truth, arguments};

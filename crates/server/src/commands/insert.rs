@@ -1,6 +1,6 @@
 //! `insert`.
 
-use skink_db::{Insert, Inserted};
+use skink_db::internal::{Insert, Inserted};
 use skink_value::{Doc, DocWriter, Result};
 
 use crate::reply;

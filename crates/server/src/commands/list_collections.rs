@@ -1,6 +1,6 @@
 //! `listCollections`.
 
-use skink_db::{CollectionInfo, Cursor, ViewDefinition};
+use skink_db::internal::{CollectionInfo, Cursor, ViewDefinition};
 use skink_value::{Doc, DocBuf, DocWriter, Namespace, Result, doc};
 
 use crate::reply::FirstBatch;

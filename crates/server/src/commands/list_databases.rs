@@ -1,6 +1,6 @@
 //! `listDatabases`. A database exists while it has a collection.
 
-use skink_db::Cursor;
+use skink_db::internal::Cursor;
 use skink_value::{Doc, DocWriter, Result, Value, doc};
 
 use super::db_stats::Totals;

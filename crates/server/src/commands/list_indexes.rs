@@ -1,6 +1,6 @@
 //! `listIndexes`.
 
-use skink_db::Cursor;
+use skink_db::internal::Cursor;
 use skink_value::{Doc, DocWriter, Error, Result, bail};
 
 use crate::reply::FirstBatch;

@@ -67,7 +67,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use backup::Backups;
 pub use coll_stats::write_storage_stats;
-use skink_db::Cursor;
+use skink_db::internal::Cursor;
 use skink_value::{Doc, DocWriter, Result, ensure, error};
 pub use table::named_by;
 

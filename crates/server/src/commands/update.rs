@@ -1,6 +1,6 @@
 //! `update`.
 
-use skink_db::{Cursor, Update};
+use skink_db::internal::{Cursor, Update};
 use skink_value::{Doc, DocWriter, Result};
 
 use super::batch::Statements;

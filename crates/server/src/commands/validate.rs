@@ -1,6 +1,6 @@
 //! `validate`. Every check runs on a snapshot while writes go on, so `full` and `background` ask for nothing more.
 
-use skink_db::Validation;
+use skink_db::internal::Validation;
 use skink_value::{ArrayBuf, Code, DocWriter, Error, Result};
 
 use crate::reply::count;

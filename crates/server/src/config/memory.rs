@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use skink_db::Options;
+use skink_db::internal::Options;
 
 pub const GIB: f64 = (1_u64 << 30) as f64;
 

@@ -40,7 +40,7 @@ pub struct Choice {
 #[derive(Debug)]
 pub struct Config {
     pub(crate) dbpath: PathBuf,
-    pub(crate) storage: skink_db::Options,
+    pub(crate) storage: skink_db::internal::Options,
     pub(crate) port: u16,
     pub(crate) addresses: Vec<IpAddr>,
     pub(crate) max_connections: usize,
@@ -78,7 +78,7 @@ impl Config {
     pub fn new(file: Option<&Path>, flags: &[Choice]) -> Result<Self, ConfigError> {
         let mut config = Config {
             dbpath: "./data".into(),
-            storage: skink_db::Options { cache_size: memory::default_cache_size(), ..Default::default() },
+            storage: skink_db::internal::Options { cache_size: memory::default_cache_size(), ..Default::default() },
             port: 27017,
             addresses: Vec::new(),
             max_connections: 10_000,

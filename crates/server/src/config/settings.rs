@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use skink_db::Options;
+use skink_db::internal::Options;
 
 use super::{Config, memory, refusal};
 use crate::log::Rotation;

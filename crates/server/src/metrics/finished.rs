@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use skink_db::Effort;
+use skink_db::internal::Effort;
 use skink_value::{Doc, Value};
 
 use crate::commands::{Command, Trait};

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use skink_db::{Cursor, Effort};
+use skink_db::internal::{Cursor, Effort};
 use skink_value::{Doc, DocBuf, Result, Value, doc, ensure};
 
 use crate::connection::Client;

@@ -2,7 +2,7 @@
 
 use std::time::{Instant, SystemTime};
 
-use skink_db::Progress;
+use skink_db::internal::Progress;
 use skink_value::{Doc, DocBuf, Namespace, Result, Value, bail, doc, ensure};
 
 use super::{date, host, namespace_of, users};

@@ -1,6 +1,6 @@
 //! `$indexStats`. The field `statistics` is Skink's own.
 
-use skink_db::IndexReport;
+use skink_db::internal::IndexReport;
 use skink_value::{Doc, DocBuf, Namespace, Result, Value, doc, ensure};
 
 use super::{date, host};

@@ -1,6 +1,6 @@
 //! `$planCacheStats`. What is cached for a shape is the indexes that could serve it, and not one plan.
 
-use skink_db::ShapeReport;
+use skink_db::internal::ShapeReport;
 use skink_value::{ArrayBuf, DocBuf, Namespace, Result, Value, bail, doc, ensure};
 
 use super::{date, host};

@@ -13,7 +13,7 @@ pub(crate) use arguments::arguments;
 pub use arguments::{Argument, Arguments, Label, Presence, fill, presence};
 pub use concerns::Durability;
 use generic::Generic;
-use skink_db::{Db, Interrupt, Moment, Operation, PlanNotes, Within};
+use skink_db::internal::{Db, Interrupt, Moment, Operation, PlanNotes, Within};
 use skink_value::{Code, Doc, Error, Field, Namespace, Result, Value, ensure};
 use smallvec::SmallVec;
 pub use types::*;

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use skink_db::{Db, Delete, Find, Insert, Interrupt, Operation, Update};
+use skink_db::internal::{Db, Delete, Find, Insert, Interrupt, Operation, Update};
 use skink_value::{Array, ArrayBuf, Code, Doc, DocBuf, Error, Namespace, Result, Value, bail, doc, error};
 
 use super::{Privileges, Restrictions, built_in, is_built_in};

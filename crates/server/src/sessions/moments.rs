@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use skink_db::{Db, Moment};
+use skink_db::internal::{Db, Moment};
 use skink_value::{Code, Result, Timestamp, error};
 
 const LIFETIME: Duration = Duration::from_mins(5);

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use parking_lot::{ArcMutexGuard, RawMutex};
-use skink_db::{Interrupt, Receipt, Transaction, Within};
+use skink_db::internal::{Interrupt, Receipt, Transaction, Within};
 use skink_value::{Code, Error, Result, Value, bail, doc, ensure, error};
 
 use super::SessionId;

@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use skink_db::Logged;
+use skink_db::internal::Logged;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Folder, Manifest};

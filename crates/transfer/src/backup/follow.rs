@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bson::{Bson, Document, Timestamp, doc};
 use mongodb::sync::Database;
-use skink_db::Logged;
+use skink_db::internal::Logged;
 
 use super::archive::Appender;
 use super::{Folder, Manifest, Time};

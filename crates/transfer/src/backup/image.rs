@@ -10,7 +10,7 @@ use std::path::Path;
 
 use bson::doc;
 use mongodb::sync::Database;
-use skink_db::{Interrupt, Verified, verify_image};
+use skink_db::internal::{Interrupt, Verified, verify_image};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{Folder, Manifest, Time, check};

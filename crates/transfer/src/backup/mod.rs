@@ -17,7 +17,7 @@ use std::sync::atomic::AtomicBool;
 use folder::Folder;
 use manifest::Manifest;
 pub use restore::restore;
-use skink_db::Interrupt;
+use skink_db::internal::Interrupt;
 pub use time::Time;
 
 use crate::client::connect;

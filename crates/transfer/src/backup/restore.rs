@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use skink_db::{Interrupt, Restoration};
+use skink_db::internal::{Interrupt, Restoration};
 
 use super::archive::Reader;
 use super::{Folder, Manifest, Time, check, image};
