@@ -1,8 +1,8 @@
 //! One client's thread: read a frame, run its command, write the reply.
 //!
 //! Invariants: a small request costs one read and one write. Every request that expects a reply gets one, however
-//! malformed it is. The connection is closed only when the start of the next frame cannot be known, or its client has
-//! stalled.
+//! malformed it is. The connection is closed only when the start of the next frame cannot be known, its client has
+//! stalled, or it has not signed in and its place is needed.
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -57,6 +57,8 @@ struct Responder<'a> {
     /// The size of the buffers that read.
     input_capacity: usize,
     last_reply_id: i32,
+    /// Only the first refusal is logged, so that a stream of bad messages cannot fill the log.
+    has_refused: bool,
 }
 
 impl Client {
@@ -83,8 +85,18 @@ impl Client {
 
 impl<'a> Connection<'a> {
     pub fn new(server: &'a Shared, transport: Transport<'a>, client: Client) -> Self {
-        let (codec, output, deflated, input_capacity, last_reply_id) = Default::default();
-        let responder = Responder { server, transport, client, codec, output, deflated, input_capacity, last_reply_id };
+        let (codec, output, deflated, input_capacity, last_reply_id, has_refused) = Default::default();
+        let responder = Responder {
+            server,
+            transport,
+            client,
+            codec,
+            output,
+            deflated,
+            input_capacity,
+            last_reply_id,
+            has_refused,
+        };
         Self { inbox: Inbox::default(), inflated: Vec::new(), responder }
     }
 
@@ -237,7 +249,9 @@ impl Responder<'_> {
     /// Answers a frame, or the start of one, that holds no command to run.
     #[cold]
     fn refuse(&mut self, frame: &[u8], error: &Error) -> io::Result<()> {
-        tracing::warn!(remote = %self.client.peer.address, %error, "Refused a message");
+        if !std::mem::replace(&mut self.has_refused, true) {
+            tracing::warn!(remote = %self.client.peer.address, %error, "Refused a message");
+        }
         if Flags::of(frame).has(Flags::MORE_TO_COME) {
             return Ok(());
         }

@@ -37,15 +37,22 @@ pub fn of(body: &Doc, limit: usize) -> DocBuf {
 /// Whether nothing but the name of a command may be shown. That goes for its error too, which may quote it.
 pub fn is_secret(command: &Command, body: &Doc) -> bool {
     const QUERIES: [&str; 7] = ["find", "aggregate", "count", "distinct", "update", "delete", "findAndModify"];
-    let subject = body.first().map(|field| field.value());
-    let explained = subject.and_then(Value::as_doc).and_then(Doc::first).filter(|_| command.name == "explain");
+    const WRITES: [&str; 5] = ["insert", "update", "delete", "findAndModify", "bulkWrite"];
+    let explained = body.first().and_then(|field| field.value().as_doc()).filter(|_| command.name == "explain");
+    let is_in_admin = |body: &Doc| body.get("$db").and_then(Value::as_str) == Some("admin");
     // Tools restore users by writing to collections of the admin database.
-    let may_hold_credentials = command.batch.is_some()
-        && body.get("$db").and_then(Value::as_str) == Some("admin")
-        && subject.and_then(Value::as_str).is_none_or(|collection| collection.ends_with("users"));
+    let may_hold_credentials = |name: &str, request: &Doc| {
+        let collection = request.first().and_then(|field| field.value().as_str());
+        WRITES.contains(&name)
+            && (is_in_admin(body) || is_in_admin(request))
+            && collection.is_none_or(|collection| collection.ends_with("users"))
+    };
     command.has(Trait::Secret)
-        || may_hold_credentials
-        || explained.is_some_and(|inner| !QUERIES.contains(&inner.keyword()))
+        || may_hold_credentials(command.name, body)
+        || explained.is_some_and(|inner| {
+            let name = inner.first().map(|field| field.keyword());
+            name.is_some_and(|name| !QUERIES.contains(&name) || may_hold_credentials(name, inner))
+        })
 }
 
 pub fn without_secrets(command: &Command, body: &Doc) -> DocBuf {

@@ -5,7 +5,7 @@
 //! a peer's, `namespaces`.
 
 use std::collections::BTreeMap;
-use std::net::{SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -53,12 +53,19 @@ pub struct Peer {
     pub address: SocketAddr,
     pub stream: TcpStream,
     pub watch: Arc<Watch>,
+    opened: Instant,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     running: Option<(&'static Command, Instant)>,
+    /// When the latest command began.
+    last_heard: Option<Instant>,
+    /// As the last command left it.
+    is_signed_in: bool,
+    /// Closed to make room, and yet to notice.
+    is_evicted: bool,
     /// Of the running command, or of the last.
     id: u32,
     user: Option<Identity>,
@@ -107,7 +114,7 @@ impl Peers {
     }
 
     pub fn add(&self, id: i32, address: SocketAddr, stream: TcpStream, watch: Arc<Watch>) -> Arc<Peer> {
-        let peer = Arc::new(Peer { id, address, stream, watch, state: Mutex::default() });
+        let peer = Arc::new(Peer { id, address, stream, watch, opened: Instant::now(), state: Mutex::default() });
         let mut open = self.open.lock();
         open.peers.insert(id, Arc::clone(&peer));
         open.ever += 1;
@@ -124,8 +131,24 @@ impl Peers {
         self.closed.notify_all();
     }
 
-    pub fn wait_until_none(&self, longest: Duration) {
-        self.closed.wait_while_for(&mut self.open.lock(), |open| !open.peers.is_empty(), longest);
+    /// Returns whether it came to that in time.
+    pub fn wait_until_fewer_than(&self, count: usize, longest: Duration) -> bool {
+        let mut open = self.open.lock();
+        self.closed.wait_while_for(&mut open, |open| open.peers.len() >= count, longest);
+        open.peers.len() < count
+    }
+
+    /// Closes, of the connections that are not signed in, the one that has gone longest without beginning a command.
+    pub fn evict_stranger(&self) -> Option<SocketAddr> {
+        let open = self.open.lock();
+        let strangers = open.peers.values().filter_map(|peer| {
+            let state = peer.state.lock();
+            (!state.is_signed_in && !state.is_evicted).then(|| (state.last_heard.unwrap_or(peer.opened), peer))
+        });
+        let (_, peer) = strangers.min_by_key(|(last_heard, _)| *last_heard)?;
+        peer.state.lock().is_evicted = true;
+        _ = peer.stream.shutdown(Shutdown::Both);
+        Some(peer.address)
     }
 
     /// What all connections have done since the server started.
@@ -152,7 +175,8 @@ impl Peers {
             state.id = self.next_id_block.fetch_add(IDS_PER_BLOCK, Ordering::Relaxed) % (1 << 30);
         }
         state.id += 1;
-        state.running = Some((command, Instant::now()));
+        let now = Instant::now();
+        (state.running, state.last_heard) = (Some((command, now)), Some(now));
         if state.user.replace(client.identity) != Some(client.identity) {
             state.user_name = client.access.user.as_ref().map(|user| user.name.clone());
         }
@@ -165,6 +189,7 @@ impl Peers {
 #[inline]
 pub fn end(server: &Shared, client: &Client, message: &Message<'_>, reply: &Doc) {
     let mut state = client.peer.state.lock();
+    state.is_signed_in = client.access.user.is_some();
     state.counters.count_message(message, reply);
     let Some((command, started)) = state.running.take() else { return state.counters.count_unknown_command() };
     let (kind, batch) = (state.counters.kind_of(command), std::mem::take(&mut state.batch));

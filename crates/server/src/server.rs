@@ -39,6 +39,9 @@ const REREADING_INTERVAL: Duration = Duration::from_secs(30);
 /// How long running commands get to notice a shutdown and send their replies.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
+/// How long a new connection waits for the thread of the one that was closed to make room for it.
+const EVICTION_GRACE: Duration = Duration::from_secs(1);
+
 /// How long a connection is silent before the kernel checks that its peer still exists.
 const KEEPALIVE: Duration = Duration::from_secs(300);
 
@@ -161,7 +164,7 @@ impl Server {
         drop(listeners);
 
         shared.peers.all().iter().for_each(|peer| _ = peer.stream.shutdown(Shutdown::Read));
-        shared.peers.wait_until_none(SHUTDOWN_GRACE);
+        shared.peers.wait_until_fewer_than(1, SHUTDOWN_GRACE);
         shared.cursors.kill_where(|_| true);
         shared.db.close()?;
         if let Some(path) = &shared.config.pid_file {
@@ -204,8 +207,17 @@ impl Server {
         }
     }
 
+    /// Clients that never sign in must not keep out those who would. A deadline for signing in would not do: drivers'
+    /// monitoring connections never sign in.
+    fn make_room(&self) -> bool {
+        let Shared { config, peers, .. } = &*self.shared;
+        let Some(remote) = config.requires_auth.then(|| peers.evict_stranger()).flatten() else { return false };
+        tracing::warn!(%remote, limit = self.connection_limit, "Closed a connection that had not signed in: too many are open");
+        peers.wait_until_fewer_than(self.connection_limit, EVICTION_GRACE)
+    }
+
     fn admit(&self, stream: TcpStream, address: SocketAddr, id: i32) -> io::Result<()> {
-        if self.shared.peers.count() >= self.connection_limit {
+        if self.shared.peers.count() >= self.connection_limit && !self.make_room() {
             tracing::warn!(remote = %address, limit = self.connection_limit, "Refused a connection: too many are open");
             return Ok(());
         }

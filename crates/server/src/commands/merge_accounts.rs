@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use skink_value::{Doc, DocBuf, DocWriter, Namespace, Result, doc, error};
 
-use super::users;
+use super::{roles, users};
 use crate::request::{Call, Switch, Truth, arguments};
 use crate::security::{Book, Check, Kind, Name, Resource, actions};
 
@@ -45,21 +45,20 @@ pub fn run(call: &mut Call<'_>, _reply: &mut DocWriter<'_>) -> Result<()> {
     }
     skink_value::ensure!(!sources.is_empty(), BadValue, "tempUsersCollection or tempRolesCollection must be given");
     users::change(call, |book| {
-        sources.iter().try_for_each(|(kind, new)| merge(call, book, *kind, new, replaces.then_some(&scope)))
+        sources.iter().try_for_each(|(kind, new)| merge(book, *kind, new, replaces))?;
+        // Last, so that a role which goes is taken from those who have just arrived too.
+        if replaces {
+            sources.iter().try_for_each(|(kind, new)| remove_others(call, book, *kind, new, &scope))?;
+        }
+        Ok(())
     })
 }
 
-fn merge(
-    call: &Call<'_>,
-    book: Book<'_>,
-    kind: Kind,
-    new: &BTreeMap<Name, DocBuf>,
-    replaced: Option<&Doc>,
-) -> Result<()> {
+fn merge(book: Book<'_>, kind: Kind, new: &BTreeMap<Name, DocBuf>, replaces: bool) -> Result<()> {
     for (name, document) in new {
         if book.get(kind, name)?.is_none() {
             book.insert(kind, name, document)?;
-        } else if replaced.is_some() {
+        } else if replaces {
             book.update(
                 kind,
                 &name.to_doc(kind),
@@ -67,14 +66,17 @@ fn merge(
             )?;
         }
     }
-    let Some(scope) = replaced else { return Ok(()) };
+    Ok(())
+}
+
+fn remove_others(call: &Call<'_>, book: Book<'_>, kind: Kind, new: &BTreeMap<Name, DocBuf>, scope: &Doc) -> Result<()> {
     for name in
         book.all(kind, scope)?.iter().filter_map(|old| Name::of(kind, old)).filter(|name| !new.contains_key(name))
     {
         match kind {
-            Kind::User => users::remove(call, book, &name.to_doc(kind))?,
-            Kind::Role => book.delete(kind, &name.to_doc(kind))?,
-        };
+            Kind::User => _ = users::remove(call, book, &name.to_doc(kind))?,
+            Kind::Role => roles::remove(book, &name)?,
+        }
     }
     Ok(())
 }

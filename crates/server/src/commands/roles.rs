@@ -85,7 +85,7 @@ pub fn drop_all(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
 }
 
 /// The role goes last, so that a crash cannot leave its name with someone for a later role to fill.
-fn remove(book: Book<'_>, name: &Name) -> Result<()> {
+pub(super) fn remove(book: Book<'_>, name: &Name) -> Result<()> {
     let role = name.to_doc(Kind::Role);
     let (holds, revoke) = (doc! { "roles": doc! { "$elemMatch": role } }, doc! { "$pull": doc! { "roles": role } });
     [Kind::User, Kind::Role].into_iter().try_for_each(|kind| book.update(kind, &holds, &revoke))?;

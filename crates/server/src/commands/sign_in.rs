@@ -85,7 +85,9 @@ pub fn proceed(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         }
     }
     let Conversation { name, user_id, mechanism, .. } = &*conversation;
-    security::sign_in(call.server, call.client, name, user_id.as_ref())
+    conversation
+        .check_is_current(Book(call.db()))
+        .and_then(|()| security::sign_in(call.server, call.client, name, user_id.as_ref()))
         .map_err(|cause| failure(call, Some(name), &cause))?;
     tracing::info!(remote = %call.client.peer.address, user = %name, mechanism = mechanism.name, "Signed in");
     write_step(reply, true, &signature);

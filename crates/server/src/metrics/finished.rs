@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use skink_db::internal::Effort;
-use skink_value::{Doc, Value};
+use skink_value::{Code, Doc, Value};
 
 use crate::commands::{Command, Trait};
 use crate::operations::Batch;
@@ -113,6 +113,11 @@ impl<'a> Finished<'a> {
     #[inline]
     pub fn has_failed(&self) -> bool {
         self.reply.first().is_some_and(|field| field.is_named(b"ok") && !field.value().is_truthy())
+    }
+
+    pub fn was_unauthorized(&self) -> bool {
+        self.has_failed()
+            && matches!(self.reply.get("code"), Some(Value::Int32(code)) if Code(code) == Code::Unauthorized)
     }
 
     #[inline]

@@ -103,9 +103,11 @@ impl Profiler {
         if is_slow {
             server.log.command("Slow query", &entry::for_log(&entry));
         }
+        // A profile is capped, so whoever adds to it pushes out what others did.
         if (level == 2 || (level == 1 && is_slow))
             && finished.kind != Kind::Hello
             && !client.access.is_stranger(server)
+            && !finished.was_unauthorized()
             && let Err(error) = server.db.add_to_profile(&String::from_utf8_lossy(database), &entry)
         {
             tracing::debug!(%error, "A command was not profiled");

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use md5::{Digest, Md5};
 use ring::{digest, hmac, pbkdf2};
-use skink_value::{Doc, DocBuf, Result, ValueBuf, doc, ensure, error};
+use skink_value::{Doc, DocBuf, Namespace, Result, ValueBuf, doc, ensure, error};
 use subtle::ConstantTimeEq;
 
 use super::{Book, Kind, Name, User};
@@ -155,6 +155,8 @@ impl Conversation {
         database: &str,
         first: &[u8],
     ) -> Result<(Self, String)> {
+        // With a dot in the database, an unknown name could have the id, and so the decoy salt, of another name.
+        Namespace::check_database(database)?;
         let parsed = str::from_utf8(first).ok().and_then(parse_first);
         let (header, bare, user, nonce) = parsed.ok_or_else(|| error!(BadValue, "the first message is not SCRAM's"))?;
         let name = Name::new(&user.replace("=2C", ",").replace("=3D", "="), database);
@@ -197,6 +199,15 @@ impl Conversation {
         self.is_proved = mechanism.hash(&client_key).as_ref().ct_eq(stored_key).into();
         ensure!(self.is_proved, AuthenticationFailed, "the user or the password is wrong");
         Ok(format!("v={}", BASE64.encode(mechanism.sign(server_key, &transcript))))
+    }
+
+    /// A client may take as long as it likes over a conversation, and the password may change meanwhile.
+    pub fn check_is_current(&self, book: Book<'_>) -> Result<()> {
+        let user = book.get(Kind::User, &self.name)?;
+        let current = user.and_then(|user| Credentials::read(self.mechanism.stored_in(&user)?));
+        let is_current = current.is_some_and(|current| current.stored_key == self.credentials.stored_key);
+        ensure!(is_current, AuthenticationFailed, "the password was changed, or the user dropped, during the sign-in");
+        Ok(())
     }
 }
 

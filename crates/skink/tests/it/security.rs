@@ -218,6 +218,79 @@ fn a_stranger_learns_nothing_and_can_send_little() {
 }
 
 #[test]
+fn the_idlest_stranger_makes_room_for_a_new_connection() {
+    let server = Server::start(&["--auth", "--maxConns", "3"]);
+    let mut first = Socket::to(&server);
+    first.run("{createUser: 'root', pwd: 'p', roles: ['root'], $db: 'admin'}");
+    let (mut root, mut idle) = (signed_in(&server, "root"), Socket::to(&server));
+    idle.run("{ping: 1}");
+    first.run("{ping: 1}");
+
+    let _second = signed_in(&server, "root");
+    assert!(idle.is_closed());
+    assert_eq!(code(&first.run("{ping: 1}")), "0");
+    let _third = signed_in(&server, "root");
+    assert!(first.is_closed() && Socket::to(&server).is_closed());
+    assert_eq!(code(&root.run("{find: 'c'}")), "0");
+}
+
+#[test]
+fn a_speculative_sign_in_needs_a_valid_database() {
+    let server = Server::start(&["--auth"]);
+    let start = format!("saslStart: 1, mechanism: 'SCRAM-SHA-256', payload: '{}'", BASE64.encode("n,,n=b,r=nonce"));
+    for (database, is_answered) in [("test", true), ("test.a", false)] {
+        let hello = format!("{{hello: 1, speculativeAuthenticate: {{{start}, db: '{database}'}}}}");
+        let reply = Socket::to(&server).run(&hello);
+        assert_eq!((&*code(&reply), reply.contains("speculativeAuthenticate")), ("0", is_answered), "{reply}");
+    }
+}
+
+#[test]
+fn a_new_password_fails_a_sign_in_that_is_under_way() {
+    let (server, mut root) = with_users(Server::start(&["--auth"]));
+    let mut socket = Socket::to(&server);
+    let challenge = start_sign_in(&mut socket, "reader", "test");
+    assert_eq!(code(&root.run("{updateUser: 'reader', pwd: 'q'}")), "0");
+    assert_eq!(code(&finish_sign_in(&mut socket, "reader", "p", &challenge)), "18");
+    let challenge = start_sign_in(&mut socket, "reader", "test");
+    assert_eq!(code(&finish_sign_in(&mut socket, "reader", "q", &challenge)), "0");
+}
+
+#[test]
+fn a_restore_revokes_only_the_roles_that_it_drops() {
+    let server = Server::start(&[]);
+    let mut socket = Socket::to(&server);
+    for command in [
+        "{createRole: 'kept', roles: [], privileges: []}",
+        "{createRole: 'gone', roles: [], privileges: []}",
+        "{createRole: 'heir', roles: [{role: 'kept', db: 'test'}, {role: 'gone', db: 'test'}], privileges: [], $db: 'admin'}",
+        "{createUser: 'u', pwd: 'p', roles: ['kept', 'gone']}",
+        "{insert: 'temproles', documents: [{_id: 'test.kept', role: 'kept', db: 'test', roles: [], privileges: []}], $db: 'admin'}",
+        "{_mergeAuthzCollections: 1, tempRolesCollection: 'admin.temproles', db: 'test', drop: true, $db: 'admin'}",
+    ] {
+        assert_eq!(code(&socket.run(command)), "0", "{command}");
+    }
+    for holders in ["system.users", "system.roles"] {
+        let held = socket.run(&format!("{{distinct: '{holders}', key: 'roles.role', $db: 'admin'}}"));
+        assert_eq!(at(&held, "values").replace(' ', ""), r#"["kept"]"#, "{holders}");
+    }
+}
+
+#[test]
+fn refusals_fill_neither_the_profile_nor_the_log() {
+    let (server, mut root) = with_users(Server::start(&["--auth"]));
+    let mut reader = signed_in(&server, "reader");
+    root.run("{profile: 2}");
+    assert_eq!(code(&reader.run("{drop: 'c'}")), "13");
+    assert_eq!(code(&reader.run("{find: 'c'}")), "0");
+    assert_eq!(at(&root.run("{count: 'system.profile', query: {user: 'reader@test'}}"), "n"), "1");
+
+    (0..3).for_each(|_| assert_ne!(code(&reader.send(&message(0, &[9; 8])).receive().body), "0"));
+    let log = at(&root.run("{getLog: 'global', $db: 'admin'}"), "log");
+    assert_eq!(log.matches("Refused a message").count(), 1, "{log}");
+}
+
+#[test]
 fn secrets_stay_out_of_the_log_and_files_are_private() {
     let folder = Folder::new();
     let key = folder.path().join("key");
@@ -233,6 +306,12 @@ fn secrets_stay_out_of_the_log_and_files_are_private() {
         {
             seen += &socket.run(&format!("{{{command}, pwd: 'hunter2'}}")).to_string();
         }
+    }
+    let change = "{$set: {credentials: 'hunter2'}}";
+    let modify = format!("findAndModify: 'system.users', query: {{user: 'ghost'}}, update: {change}");
+    let update = format!("update: 'system.users', updates: [{{q: {{}}, u: {change}}}]");
+    for command in [format!("explain: {{{modify}}}"), format!("explain: {{{update}}}"), modify] {
+        root.run(&format!("{{{command}, $db: 'admin'}}"));
     }
     assert!(seen.contains("requires authentication"), "a key file implies --auth");
     seen += &root.run("{getLog: 'global', $db: 'admin'}").to_string();
