@@ -147,7 +147,7 @@ impl Db {
         database: Option<&str>,
         find: impl Fn(&Snapshot) -> Result<Vec<Arc<Collection>>>,
     ) -> Result<Vec<Arc<Collection>>> {
-        self.transact(&Interrupt::default(), |mut transaction| {
+        self.transact(&Interrupt::attached(), |mut transaction| {
             let collections = find(transaction.snapshot())?;
             for collection in &collections {
                 collection.drop_with_tables(&mut transaction)?;
@@ -166,7 +166,7 @@ impl Db {
         ensure!(from != to, IllegalOperation, "a collection cannot be renamed to itself");
         let is_reserved = [from, to].iter().any(|name| name.collection() == SYSTEM_VIEWS);
         ensure!(!is_reserved, IllegalOperation, "{SYSTEM_VIEWS} cannot be renamed or replaced");
-        self.transact(&Interrupt::default(), |mut transaction| {
+        self.transact(&Interrupt::attached(), |mut transaction| {
             let source = self.existing(transaction.snapshot(), from)?;
             check_new_name(transaction.snapshot(), to)?;
             let is_free = self.catalog.view(transaction.snapshot(), to)?.is_none();

@@ -120,7 +120,7 @@ impl Db {
     /// `which` is the command's `index`: a name, `"*"`, an array of names or a key pattern.
     /// Returns how many indexes there were.
     pub fn drop_indexes(&self, namespace: &Namespace, which: Value<'_>) -> Result<usize> {
-        self.transact(&Interrupt::default(), |mut transaction| {
+        self.transact(&Interrupt::attached(), |mut transaction| {
             let collection = self.existing(transaction.snapshot(), namespace)?;
             let id_of = |which| Ok(collection.indexes[find(&collection, which)?].id);
             let doomed: Vec<u64> = match which {

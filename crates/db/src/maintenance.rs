@@ -27,7 +27,14 @@ const JOBS: &[Job] = &[
     Job { name: "statistics", interval: |_| Duration::from_secs(1), run: crate::statistics::refresh },
     Job { name: "expiry", interval: |pace| pace.expiry.interval(), run: crate::expiry::delete_expired },
     Job { name: "receipts", interval: |_| Duration::from_mins(5), run: crate::receipts::remove_expired },
+    Job { name: "catalog", interval: |_| Duration::from_mins(1), run: tidy_catalog },
 ];
+
+#[expect(clippy::unnecessary_wraps, reason = "it has the form of a job")]
+fn tidy_catalog(db: &Db, _: &Pace) -> Result<()> {
+    db.catalog.forget_aborted(&db.store.snapshot());
+    Ok(())
+}
 
 /// The thread rests this many times as long as it works, so it takes at most a tenth of a core, and of a disk's time.
 const REST_PER_WORK: u32 = 9;

@@ -29,6 +29,7 @@ pub struct Receipt {
     pub session: [u8; 32],
     pub number: i64,
     pub statement: u32,
+    pub is_last: bool,
 }
 
 impl Receipt {
@@ -72,7 +73,10 @@ impl Db {
         stored.map_or(Ok(false), |stored| Ok(receipt.outcome_in(&stored)?.is_some()))
     }
 
-    /// Runs `write`, unless the operation is a retry of one that has taken effect. What changed nothing is run again.
+    /// Runs `write`, unless the operation is a retry of one that has taken effect.
+    ///
+    /// A last statement that changed nothing leaves no receipt and is run again. An earlier one must not be, since it
+    /// would then see the work of those after it.
     #[inline]
     pub(crate) fn once<T: Outcome>(
         &self,
@@ -88,7 +92,7 @@ impl Db {
             }
             let transaction = Transaction::around(store);
             let outcome = write(Operation { within: Within::Transaction(&transaction), ..operation })?;
-            if transaction.has_written() {
+            if transaction.has_written() || !receipt.is_last {
                 receipt.file(&mut transaction.step(), &outcome.encode())?;
             }
             transaction.commit(Doc::EMPTY).map(|()| outcome)

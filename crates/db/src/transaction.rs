@@ -55,6 +55,12 @@ pub struct Moment {
     pub time: Timestamp,
 }
 
+impl Moment {
+    pub fn is_expired(&self) -> bool {
+        self.snapshot.is_expired()
+    }
+}
+
 /// What a commit must tell one collection's index build and tailing cursors.
 pub(crate) struct Written {
     pub collection: Arc<Collection>,
@@ -104,6 +110,11 @@ impl Transaction {
 
     pub fn has_written(&self) -> bool {
         self.0.borrow().store.size() > 0
+    }
+
+    /// Whether its snapshot has been given up, so that it can only be aborted.
+    pub fn is_expired(&self) -> bool {
+        self.0.borrow().store.is_expired()
     }
 
     /// `session` holds the fields by which change streams show whose transaction it was.

@@ -42,7 +42,7 @@ impl Db {
         let namespace = &view.namespace;
         // Checked first as well, so that a view that is refused does not leave `system.views` behind.
         self.check_view(&self.store.snapshot(), view)?;
-        let (views, interrupt) = (system_views(namespace.database())?, Interrupt::default());
+        let (views, interrupt) = (system_views(namespace.database())?, Interrupt::attached());
         self.create_if_missing(Operation::new(&views, &interrupt), &CollectionOptions::default())?;
         let replace = |old: Option<ViewDefinition>| match old.map(|old| old.options()) {
             Some(old) if old != view.options() => bail!(NamespaceExists, "{namespace} is already the view {old}"),
@@ -57,7 +57,7 @@ impl Db {
         namespace: &Namespace,
         change: impl Fn(Option<ViewDefinition>) -> Result<Option<ViewDefinition>>,
     ) -> Result<bool> {
-        self.transact(&Interrupt::default(), |mut transaction| {
+        self.transact(&Interrupt::attached(), |mut transaction| {
             let snapshot = transaction.snapshot().clone();
             let views = self.existing(&snapshot, &system_views(namespace.database())?)?;
             let mut stored = Vec::new();

@@ -83,6 +83,11 @@ impl Interrupt {
         ATTACHED.set(self.clone());
     }
 
+    /// The one that is attached to this thread, or else one that never stops anything.
+    pub fn attached() -> Self {
+        ATTACHED.with_borrow(Self::clone)
+    }
+
     #[inline]
     pub(crate) fn with_attached<T>(body: impl FnOnce(&Self) -> T) -> T {
         ATTACHED.with_borrow(body)

@@ -40,6 +40,8 @@ pub struct Owner {
     pub times_out: bool,
     /// Whether a `getMore` that finds nothing waits, for as long as its `maxTimeMS`.
     pub awaits_data: bool,
+    /// Whether each batch is durable before it is sent, as a majority read's is.
+    pub reads_durably: bool,
     pub origin: Arc<Origin>,
 }
 
@@ -121,6 +123,9 @@ impl Cursors {
 
     pub fn expire(&self, now: Instant) {
         let timeout = Duration::from_millis(self.idle_timeout_millis.load(Ordering::Relaxed));
+        for results in self.slots.lock().values_mut().filter_map(|slot| slot.results.as_mut()) {
+            results.cursor.release_expired_snapshot();
+        }
         let expired = self.remove(|Slot { owner, last_used, results }| {
             results.is_some() && owner.session.is_none() && owner.times_out && now - *last_used >= timeout
         });

@@ -9,7 +9,7 @@ use skink_value::{Code, Doc, DocWriter, Error, MAX_DOCUMENT_SIZE, Namespace, Num
 use crate::cursors::{Origin, Owner, Results};
 use crate::excerpt;
 use crate::operations::LARGEST_NOTE;
-use crate::request::{Call, CursorOptions};
+use crate::request::{Call, CursorOptions, Durability};
 use crate::security;
 use crate::wire::MAX_COMMAND_SIZE;
 
@@ -52,6 +52,7 @@ pub fn is_interruption(error: &Error) -> bool {
             | Code::InterruptedAtShutdown
             | Code::Interrupted
             | Code::WriteConflict
+            | Code::SnapshotTooOld
             | Code::TransactionTooOld
             | Code::TransactionTooLargeForCache
     )
@@ -119,6 +120,7 @@ impl FirstBatch {
             session: call.session,
             times_out: self.times_out,
             awaits_data: self.awaits_data,
+            reads_durably: matches!(call.durability, Durability::Synced),
             origin: Arc::new(Origin {
                 command: excerpt::without_secrets(call.command, &excerpt::of(call.body, LARGEST_NOTE)),
                 created: SystemTime::now(),

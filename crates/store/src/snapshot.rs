@@ -69,6 +69,11 @@ impl Snapshot {
         (!has_written).then_some(self.version.catalog_position)
     }
 
+    /// Whether its reads fail with `SnapshotTooOld`. Its memory is freed only once it is dropped.
+    pub fn is_expired(&self) -> bool {
+        self.version.epoch.check().is_err()
+    }
+
     /// Exempts a new snapshot from `SnapshotTooOld`, for work that is too costly to start over.
     /// It can then pin two memtables beyond the memory budget.
     pub fn protect(&self) {

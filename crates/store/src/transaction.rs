@@ -47,6 +47,10 @@ impl Transaction {
         Self { snapshot: claims.engine.snapshot(), claims, guards, created, dropped, tables, note }
     }
 
+    pub fn is_expired(&self) -> bool {
+        self.snapshot.is_expired()
+    }
+
     /// The transaction's snapshot, with its own writes so far.
     ///
     /// Most transactions never read what they wrote, so writes are put in key order only when this is called.

@@ -132,6 +132,12 @@ impl Catalog {
         self.parsed.write().remove(namespace);
     }
 
+    /// Frees what is kept for collections whose creation was aborted.
+    pub fn forget_aborted(&self, snapshot: &Snapshot) {
+        let exists = |records| snapshot.kind(records).is_some();
+        self.activities.lock().retain(|&records, shared| Arc::strong_count(shared) > 1 || exists(records));
+    }
+
     /// Frees what is kept for a collection that has been dropped.
     pub fn forget(&self, collection: &Collection) {
         self.forget_name(&collection.namespace);

@@ -76,9 +76,10 @@ impl<'a> Walk<'a> {
         let mut unmatched: foldhash::HashMap<&BStr, Field<'a>> =
             old.iter().map(|field| (field.name(), field)).collect();
         let (mut nested, [mut changed, mut added, mut removed]) = (0, [0; 3]);
+        let branches = edits.map(Branches::of);
         for field in new {
             let before = unmatched.remove(field.name());
-            let (size, is_nested) = self.field(Part::Name(field.name()), before, field, edits);
+            let (size, is_nested) = self.field(Part::Name(field.name()), before, field, branches.as_ref());
             *(if is_nested {
                 &mut nested
             } else if before.is_some() {
@@ -98,12 +99,13 @@ impl<'a> Walk<'a> {
 
     fn arrays(&mut self, old: &'a Array, new: &'a Array, edits: Option<&[Edit<'_>]>) -> usize {
         let (mut size, mut before) = (Doc::EMPTY.size() + 4, old.as_doc().iter());
+        let branches = edits.map(Branches::of);
         for (position, element) in new.as_doc().iter().enumerate() {
             let (part, before) = (Part::Position(position), before.next());
             let is_padding =
-                before.is_none() && edits.is_some_and(|edits| !edits.iter().any(|edit| beyond(edit, part).is_some()));
+                before.is_none() && branches.as_ref().is_some_and(|branches| branches.beyond(part).is_empty());
             if !is_padding {
-                let (own, is_nested) = self.field(part, before, element, edits);
+                let (own, is_nested) = self.field(part, before, element, branches.as_ref());
                 size += own + usize::from(own > 0 && !is_nested);
             }
         }
@@ -120,13 +122,12 @@ impl<'a> Walk<'a> {
         part: Part<'a>,
         old: Option<Field<'a>>,
         new: Field<'a>,
-        edits: Option<&[Edit<'_>]>,
+        branches: Option<&Branches<'_>>,
     ) -> (usize, bool) {
         if old.is_some_and(|old| old.kind() == new.kind() && old.payload() == new.payload()) {
             return (0, false);
         }
-        let mut inner: Option<Vec<Edit<'_>>> =
-            edits.map(|edits| edits.iter().filter_map(|edit| beyond(edit, part)).collect());
+        let mut inner = branches.map(|branches| branches.beyond(part));
         if let (Some([last @ Edit { path: [], appends: true }]), Some(Value::Array(old)), Value::Array(new)) =
             (inner.as_deref_mut(), old.map(Field::value), new.value())
             && !old.is_empty()
@@ -148,7 +149,7 @@ impl<'a> Walk<'a> {
             _ => None,
         };
         self.path.pop();
-        match size.filter(|&size| self.found.len() > found_before && (edits.is_some() || size < new.payload().len())) {
+        match size.filter(|&size| self.found.len() > found_before && (inner.is_some() || size < new.payload().len())) {
             Some(size) => (3 + new.name().len() + size, true),
             None => {
                 self.found.truncate(found_before);
@@ -163,15 +164,39 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// The rest of an edit's path, if it starts with this part.
-fn beyond<'e>(edit: &Edit<'e>, part: Part<'_>) -> Option<Edit<'e>> {
-    let (first, path) = match memchr::memchr(b'.', edit.path) {
-        Some(dot) => (&edit.path[..dot], &edit.path[dot + 1..]),
-        None => (edit.path, &[][..]),
-    };
-    let leads_there = match part {
-        Part::Name(name) => name == first,
-        Part::Position(position) => first.starts_with(b"$") || array_index(first) == Some(position),
-    };
-    leads_there.then_some(Edit { path, ..*edit })
+/// What is left of some edits' paths, by their first parts.
+#[derive(Default)]
+struct Branches<'e> {
+    by_name: foldhash::HashMap<&'e [u8], Vec<Edit<'e>>>,
+    by_position: foldhash::HashMap<usize, Vec<Edit<'e>>>,
+    at_any_position: Vec<Edit<'e>>,
+}
+
+impl<'e> Branches<'e> {
+    fn of(edits: &[Edit<'e>]) -> Self {
+        let mut branches = Self::default();
+        for edit in edits {
+            let (first, path) = match memchr::memchr(b'.', edit.path) {
+                Some(dot) => (&edit.path[..dot], &edit.path[dot + 1..]),
+                None => (edit.path, &[][..]),
+            };
+            let rest = Edit { path, ..*edit };
+            branches.by_name.entry(first).or_default().push(rest);
+            if let Some(position) = array_index(first) {
+                branches.by_position.entry(position).or_default().push(rest);
+            } else if first.starts_with(b"$") {
+                branches.at_any_position.push(rest);
+            }
+        }
+        branches
+    }
+
+    fn beyond(&self, part: Part<'_>) -> Vec<Edit<'e>> {
+        match part {
+            Part::Name(name) => self.by_name.get(&name[..] as &[u8]).cloned().unwrap_or_default(),
+            Part::Position(position) => {
+                self.by_position.get(&position).into_iter().flatten().chain(&self.at_any_position).copied().collect()
+            }
+        }
+    }
 }

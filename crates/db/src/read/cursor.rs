@@ -9,7 +9,7 @@ use std::time::Instant;
 use skink_query::filter::Filter;
 use skink_query::{Interrupt, Plan, Scope};
 use skink_store::Snapshot;
-use skink_value::{Collation, Doc, DocBuf, Namespace, Result, error};
+use skink_value::{Collation, Doc, DocBuf, Namespace, Result, ensure, error};
 
 use super::View;
 use super::source::Counted;
@@ -88,6 +88,7 @@ impl Query {
         if let Some(snapshot) = if self.is_pinned { self.first_snapshot.clone() } else { self.first_snapshot.take() } {
             return Ok(snapshot);
         }
+        ensure!(!self.is_pinned, SnapshotTooOld, "the cursor's snapshot held too much memory, and was given up");
         if let (Ending::Tailed(seen), Target::Collection(collection)) = (&mut self.ending, &self.target) {
             *seen = collection.activity.written.count();
         }
@@ -110,6 +111,13 @@ impl Cursor {
         let (target, ending) = (Target::Missing(namespace.clone()), Ending::Followed);
         let query = Query { plan, target, first_snapshot: None, is_pinned: false, remaining: u64::MAX, ending };
         Self { stream: Some(Box::new(stream)), ..Self::new(query) }
+    }
+
+    /// Frees the memory of a snapshot that can no longer be read, without waiting for the client to find that out.
+    pub fn release_expired_snapshot(&mut self) {
+        if let Some(query) = &mut self.query {
+            query.first_snapshot.take_if(|snapshot| snapshot.is_expired());
+        }
     }
 
     pub fn is_change_stream(&self) -> bool {

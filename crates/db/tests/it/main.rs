@@ -4,6 +4,7 @@ mod crash;
 mod embedded;
 mod equivalence;
 mod expiry;
+mod snapshots;
 mod statistics;
 mod storage;
 mod support;

@@ -7,6 +7,7 @@ mod concerns;
 mod generic;
 mod types;
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 pub(crate) use arguments::arguments;
@@ -47,6 +48,7 @@ pub struct Call<'a> {
     pub durability: Durability,
     pub is_api_strict: bool,
     time_limit: Option<(Duration, Instant)>,
+    batch_length: Cell<usize>,
 
     pub sequel: Sequel,
     /// Set by `explain`.
@@ -70,6 +72,7 @@ impl<'a> Call<'a> {
             durability: Durability::default(),
             is_api_strict: false,
             time_limit: None,
+            batch_length: Cell::new(1),
             sequel: Sequel::Nothing,
             notes: None,
         }
@@ -137,6 +140,7 @@ impl<'a> Call<'a> {
                 self.client.interrupt.set_time_limit(Some(left));
             }
         } else if let Some(concern) = generic.read_concern.as_ref().filter(|concern| concern.level == Some("snapshot"))
+            && numbered.is_none()
         {
             self.moment = Some(self.server.moments.at(self.db(), concern.at)?);
         }
@@ -231,6 +235,7 @@ impl<'a> Call<'a> {
         let check = |count| {
             let is_allowed = (1..=MAX_WRITE_BATCH).contains(&count);
             ensure!(is_allowed, InvalidLength, "{label} must hold 1 to {MAX_WRITE_BATCH} documents, not {count}");
+            self.batch_length.set(count);
             Ok(())
         };
         match (inline, self.sequence) {
@@ -271,7 +276,7 @@ impl<'a> Call<'a> {
         variables: Option<&'o Doc>,
     ) -> Operation<'o> {
         let within = match (&self.turn, &self.moment) {
-            (Some(turn), _) => turn.within(place),
+            (Some(turn), _) => turn.within(place, place + 1 == self.batch_length.get()),
             (None, Some(moment)) => Within::Moment(moment),
             (None, None) => Within::Nothing,
         };

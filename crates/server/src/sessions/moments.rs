@@ -32,6 +32,6 @@ impl Moments {
     }
 
     pub fn expire(&self, now: Instant) {
-        self.0.lock().retain(|_, (_, taken)| now - *taken < LIFETIME);
+        self.0.lock().retain(|_, (moment, taken)| now - *taken < LIFETIME && !moment.is_expired());
     }
 }

@@ -54,8 +54,6 @@ struct Open {
     has_cursors: Cell<bool>,
 }
 
-const EXPIRED: &str = "it outlived transactionLifetimeLimitSeconds";
-
 pub struct IdleTransaction {
     pub session: SessionId,
     pub number: i64,
@@ -76,10 +74,13 @@ impl State {
     }
 
     pub fn abort_if_expired(&mut self, server: &Shared, id: SessionId, now: Instant) {
-        if matches!(&self.phase, Phase::Open(open) if open.deadline <= now) {
-            tracing::info!(number = self.number, "Aborted a transaction because {EXPIRED}");
-            self.abort(server, id, EXPIRED);
-        }
+        let reason = match &self.phase {
+            Phase::Open(open) if open.deadline <= now => "it outlived transactionLifetimeLimitSeconds",
+            Phase::Open(open) if open.transaction.is_expired() => "its snapshot held too much memory",
+            _ => return,
+        };
+        tracing::info!(number = self.number, "Aborted a transaction because {reason}");
+        self.abort(server, id, reason);
     }
 
     /// Does nothing unless a transaction is open.
@@ -175,10 +176,10 @@ impl<'a> Turn<'a> {
 
     /// `statement` is its place in the command's batch.
     #[inline]
-    pub fn within(&self, statement: usize) -> Within<'_> {
+    pub fn within(&self, statement: usize, is_last: bool) -> Within<'_> {
         match &self.state.phase {
             Phase::Open(open) => Within::Transaction(&open.transaction),
-            _ => Within::Retry(receipt(self.id, self.state.number, statement as u32)),
+            _ => Within::Retry(Receipt { is_last, ..receipt(self.id, self.state.number, statement as u32) }),
         }
     }
 
@@ -243,5 +244,5 @@ impl Drop for Turn<'_> {
 fn receipt(id: SessionId, number: i64, statement: u32) -> Receipt {
     let mut session = id.user.0;
     session[..16].copy_from_slice(&id.id.0);
-    Receipt { session, number, statement }
+    Receipt { session, number, statement, is_last: true }
 }

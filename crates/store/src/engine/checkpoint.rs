@@ -125,8 +125,8 @@ impl Engine {
         let file = frozen.pager.file();
         superblock.manifest = Some(written.manifest_block);
         // The manifest vouches for the log up to here, to those who will read it after a restart.
-        if has_logged {
-            self.log.sync(superblock.position)?;
+        if has_logged && last.superblock.log.is_some() {
+            self.log.sync_all()?;
         }
         file.sync().map_err(|error| self.fuse.blow("sync data.skink", error))?;
         superblock.publish(file).map_err(|error| self.fuse.blow("write the superblock", error))?;

@@ -130,8 +130,18 @@ impl Log {
 
     /// Returns when `position` is durable. Threads that arrive during one sync share the next: the group commit.
     pub fn sync(&self, position: Position) -> Result<()> {
+        self.sync_until(|| self.synced() >= position)
+    }
+
+    /// Makes all that has been written durable, seals too, which have no position of their own.
+    pub fn sync_all(&self) -> Result<()> {
+        self.sync_until(|| false)
+    }
+
+    /// Returns once `is_done`, or after a sync of its own.
+    fn sync_until(&self, is_done: impl Fn() -> bool) -> Result<()> {
         let mut syncing = self.syncing.lock();
-        while self.synced() < position {
+        while !is_done() {
             self.fuse.check()?;
             if std::mem::replace(&mut *syncing, true) {
                 self.sync_ended.wait(&mut syncing);
@@ -139,7 +149,7 @@ impl Log {
                 let result = MutexGuard::unlocked(&mut syncing, || self.sync_written());
                 *syncing = false;
                 self.sync_ended.notify_all();
-                result?;
+                return result;
             }
         }
         Ok(())
