@@ -6,6 +6,7 @@
 //! This crate knows nothing of BSON or queries. It is internal to Skink, and its API may change in any release.
 
 mod batch;
+mod block_cache;
 mod buffer;
 mod codec;
 mod cursor;
@@ -25,12 +26,13 @@ mod tree;
 mod version;
 
 pub use batch::{EntriesLeft, Logged};
+pub use block_cache::{BlockCacheFigures, BlockCacheOptions, CacheDevice};
 pub use cursor::Cursor;
 pub use data::{Compressor, DATA_FILE, FORMAT_VERSION};
 pub use engine::{Checkpoints, Figures, Image, ImageFile, Store};
 pub use error::{Damage, Error, Result};
 pub use log::{LogReader, Position, Retention};
-pub use options::{Geometry, Options};
+pub use options::{Geometry, Io, Options};
 pub use range::{Direction, KeyRange};
 pub use snapshot::{Bytes, Snapshot};
 pub use table::{TableId, TableKind, Totals};

@@ -1,6 +1,8 @@
 //! What a store is opened with.
 
-use crate::{Compressor, Retention};
+use std::str::FromStr;
+
+use crate::{BlockCacheOptions, Compressor, Retention};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -16,6 +18,34 @@ pub struct Options {
     pub geometry: Geometry,
     /// How much of the log is kept beyond what recovery needs.
     pub retention: Retention,
+    pub io: Io,
+    pub block_cache: Option<BlockCacheOptions>,
+}
+
+/// How the data file is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Io {
+    #[default]
+    Syscall,
+    /// Saves a system call for each block, but a read that the device fails ends the process with SIGBUS.
+    Mmap,
+}
+
+impl Io {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Syscall => "syscall",
+            Self::Mmap => "mmap",
+        }
+    }
+}
+
+impl FromStr for Io {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        [Self::Syscall, Self::Mmap].into_iter().find(|io| io.name() == name).ok_or("choose syscall or mmap")
+    }
 }
 
 impl Default for Options {
@@ -26,6 +56,8 @@ impl Default for Options {
             background: true,
             geometry: Geometry::STANDARD,
             retention: Retention::default(),
+            io: Io::default(),
+            block_cache: None,
         }
     }
 }
@@ -34,6 +66,11 @@ impl Options {
     /// Up to two memtables exist: one being merged and one being filled.
     pub(crate) fn largest_memtable(&self) -> usize {
         (self.memory_budget / 8).min(256 * MIB)
+    }
+
+    /// The most that the block cache's index may take, on top of the budget.
+    pub(crate) fn block_index_budget(&self) -> usize {
+        self.memory_budget / 2
     }
 
     pub(crate) fn page_budget(&self) -> usize {

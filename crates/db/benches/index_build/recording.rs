@@ -85,4 +85,12 @@ impl File for RecordingFile {
     fn truncate(&self, size: u64) -> io::Result<()> {
         self.file.truncate(size)
     }
+
+    fn expect_random_reads(&self) {
+        self.file.expect_random_reads();
+    }
+
+    fn read_ahead(&self, offset: u64, length: u64) {
+        self.file.read_ahead(offset, length);
+    }
 }

@@ -88,8 +88,23 @@ impl BlockRef {
         Fault { block: self, problem: problem.into(), may_pass: false }
     }
 
+    /// Whether these bytes pass both checksums.
+    pub fn matches(self, stored: &[u8]) -> bool {
+        crc32c(stored) == self.crc && xxh3_64(stored) == self.hash
+    }
+
     /// The block's body, verified and decompressed, from whichever copy is sound.
     pub fn read(self, file: &dyn File) -> Result<Vec<u8>, Fault> {
+        self.unpack(self.read_stored(file)?)
+    }
+
+    /// The body of the block, from stored bytes that have been verified.
+    pub fn unpack(self, stored: Vec<u8>) -> Result<Vec<u8>, Fault> {
+        Compressor::unpack(stored).ok_or_else(|| self.fault("cannot be decompressed"))
+    }
+
+    /// The block as it is stored, verified, from whichever copy is sound.
+    pub fn read_stored(self, file: &dyn File) -> Result<Vec<u8>, Fault> {
         if self.length > LONGEST_UNCHECKED && file.size().is_ok_and(|size| size < self.length.into()) {
             return Err(self.fault("is longer than the file"));
         }
@@ -101,7 +116,7 @@ impl BlockRef {
                     if let Some(fault) = failure {
                         tracing::warn!("{fault}; reading it again, or reading its twin, succeeded");
                     }
-                    return Compressor::unpack(block).ok_or_else(|| self.fault("cannot be decompressed"));
+                    return Ok(block);
                 }
                 Ok(()) => self.fault("fails its checksum"),
                 Err(error) => Fault {

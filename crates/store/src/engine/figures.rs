@@ -3,14 +3,18 @@
 use std::time::Duration;
 
 use super::Store;
-use crate::Position;
+use crate::block_cache::BlockCache;
+use crate::{BlockCacheFigures, Position};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Figures {
     pub page_bytes: u64,
     pub page_budget: u64,
-    /// From the data file, because the cache did not have them.
+    /// From the data file, because no cache had them.
     pub pages_read: u64,
+    /// Asked of the system before they were needed.
+    pub bytes_read_ahead: u64,
+    pub block_cache: Option<BlockCacheFigures>,
     pub memtable_bytes: u64,
     /// What the tables' blocks took up at the last checkpoint.
     pub stored_bytes: u64,
@@ -42,6 +46,8 @@ impl Store {
             page_bytes,
             page_budget,
             pages_read: version.pager.pages_read(),
+            bytes_read_ahead: version.pager.bytes_read_ahead(),
+            block_cache: version.pager.block_cache().map(BlockCache::figures),
             memtable_bytes: version.memtables.iter().map(|memtable| memtable.bytes() as u64).sum(),
             stored_bytes: version.trees.values().map(|tree| tree.stored_bytes).sum(),
             synced: engine.log.synced(),

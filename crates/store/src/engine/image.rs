@@ -5,8 +5,10 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::{Purpose, Store};
-use crate::data::{BlockRef, Extents, Manifest, Superblock};
+use crate::data::{BlockRef, Extent, Extents, Manifest, Superblock};
 use crate::error::IoContext;
 use crate::fs::File;
 use crate::memtable::Memtable;
@@ -15,6 +17,7 @@ use crate::version::{Epoch, Version};
 use crate::{Error, Options, Result, Snapshot, TableId};
 
 const CHECKING_CACHE: usize = 32 << 20;
+const READAHEAD: u64 = 8 << 20;
 
 pub struct Image {
     _epoch: Arc<Epoch>,
@@ -22,6 +25,8 @@ pub struct Image {
     /// The checkpoint's, but needing no log.
     superblock: Superblock,
     extents: Extents,
+    /// The part of the file that was last read ahead.
+    requested: Mutex<Extent>,
 }
 
 impl Store {
@@ -35,6 +40,7 @@ impl Store {
             pager: Arc::clone(&version.pager),
             superblock: Superblock { log: None, ..last.superblock },
             extents: last.manifest.used(&last.superblock),
+            requested: Mutex::default(),
         })
     }
 }
@@ -52,8 +58,7 @@ impl Image {
 
     /// The first stretch of the file from `offset` on that is not a gap, cut to `most` bytes, with its offset.
     pub fn read(&self, offset: u64, most: u64) -> Result<Option<(u64, Vec<u8>)>> {
-        let around = self.extents.before(offset).filter(|extent| offset < extent.end).map(|extent| offset..extent.end);
-        let Some(extent) = around.or_else(|| self.extents.starting_from(offset).next()) else { return Ok(None) };
+        let Some(extent) = self.extents_from(offset).next() else { return Ok(None) };
         let (start, end) = (extent.start, extent.end.min(extent.start + most));
         // The superblocks on disk are those of a later checkpoint by now.
         let (end, bytes) = match Superblock::extents().find(|copy| start < copy.end) {
@@ -67,9 +72,27 @@ impl Image {
         let mut bytes = bytes.unwrap_or_default();
         bytes.resize((end - start) as usize, 0);
         if is_on_disk {
+            self.read_ahead(start..end);
             self.pager.file().read_at(&mut bytes, start).to("read data.skink")?;
         }
         Ok(Some((start, bytes)))
+    }
+
+    fn extents_from(&self, offset: u64) -> impl Iterator<Item = Extent> {
+        let around = self.extents.before(offset).filter(|extent| offset < extent.end).map(|extent| offset..extent.end);
+        around.into_iter().chain(self.extents.starting_from(offset))
+    }
+
+    /// Keeps the device working on what follows `reading`, gaps left out, while that is read and sent.
+    fn read_ahead(&self, reading: Extent) {
+        let mut requested = self.requested.lock();
+        let from = if requested.contains(&reading.start) { requested.end } else { reading.start };
+        if from < reading.end + READAHEAD / 2 {
+            let to = reading.end + READAHEAD;
+            let extents = self.extents_from(from).take_while(|extent| extent.start < to);
+            self.pager.read_extents_ahead(extents.map(|extent| extent.start..extent.end.min(to)));
+            *requested = reading.start..to;
+        }
     }
 }
 

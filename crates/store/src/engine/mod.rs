@@ -134,6 +134,7 @@ impl Store {
         let mut folder_lock = self.folder_lock.lock();
         let Some(_held) = folder_lock.take() else { return Ok(()) };
         self.stop_threads();
+        self.engine.version.load().pager.block_cache().inspect(|cache| cache.close());
         self.engine.close()
     }
 

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::time::RecentCommits;
 use super::{Checkpointer, Engine, Purpose};
+use crate::block_cache::BlockCache;
 use crate::data::{DATA_FILE, Manifest, Space, Superblock};
 use crate::error::{Fuse, IoContext};
 use crate::fs::{File, FileSystem};
@@ -20,7 +21,7 @@ use crate::log::{self, Log};
 use crate::memtable::Memtable;
 use crate::tree::Pager;
 use crate::version::Version;
-use crate::{Error, Options, Result};
+use crate::{Error, Io, Options, Result};
 
 impl Engine {
     pub(super) fn open(fs: Arc<dyn FileSystem>, options: Options) -> Result<Self> {
@@ -30,8 +31,13 @@ impl Engine {
         };
         let superblock = Superblock::recover(&*file)?;
         let manifest = Manifest::read(superblock.manifest, &*file)?;
+        let file = if options.io == Io::Mmap { file.mapped().to("map data.skink")? } else { file };
+        // The pager knows better than the system what will be read next.
+        file.expect_random_reads();
+        let open_cache = |cache| BlockCache::open(cache, options.block_index_budget(), options.background);
+        let block_cache = options.block_cache.as_ref().map(open_cache);
         let version = Version {
-            pager: Arc::new(Pager::new(Arc::clone(&file), options.page_budget())),
+            pager: Arc::new(Pager::new(Arc::clone(&file), options.page_budget()).with_block_cache(block_cache)),
             trees: Arc::new(manifest.trees.clone()),
             memtables: vec![Arc::new(Memtable::new(0, options.largest_memtable()))],
             since: superblock.position,

@@ -4,6 +4,7 @@
 //! the same bytes keeps them; a write or a change to a folder may be lost, whole or in part and in any order, until
 //! the sync that follows it has succeeded; a rename is atomic.
 
+mod mapped;
 mod os;
 #[cfg(feature = "simulation")]
 mod simulated;
@@ -12,8 +13,9 @@ use std::io;
 use std::sync::Arc;
 
 pub use os::OsFolder;
+pub(crate) use os::open_private;
 #[cfg(feature = "simulation")]
-pub use simulated::SimulatedDisk;
+pub use simulated::{Request, SimulatedDisk};
 
 /// A data folder. Names are relative to it, with `/` between parts; the folder itself is `""`.
 pub trait FileSystem: Send + Sync {
@@ -47,4 +49,12 @@ pub trait File: Send + Sync {
     /// Gives a range's disk space back, if the file system can. Its contents become undefined.
     fn deallocate(&self, offset: u64, length: u64) -> io::Result<()>;
     fn truncate(&self, size: u64) -> io::Result<()>;
+    /// Advises the system to fetch no more than each read asks for.
+    fn expect_random_reads(&self) {}
+    /// Advises the system to fetch a range into its cache, and does not wait for that.
+    fn read_ahead(&self, _offset: u64, _length: u64) {}
+    /// The same file, read through a mapping. From then on, its size may be changed only through the result.
+    fn mapped(&self) -> io::Result<Arc<dyn File>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }

@@ -2,18 +2,23 @@
 
 use std::fs::{self, DirBuilder, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::num::NonZeroU64;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{FallocateFlags, fallocate};
+use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
 use rustix::io::{Errno, retry_on_intr};
 
+use super::mapped::MappedFile;
 use super::{File, FileSystem};
 use crate::error::IoContext;
 use crate::{Error, Result};
 
 const LOCK_FILE: &str = "skink.lock";
+
+/// Linux silently cuts advice to the larger of the device's readahead and its largest request. Neither is often less.
+const LONGEST_ADVICE: u64 = 128 << 10;
 
 pub struct OsFolder {
     root: PathBuf,
@@ -38,6 +43,41 @@ impl OsFolder {
 
 fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Opens and locks a file that the operator has named, outside the data folder. If there is none, one is created and
+/// given to `initialise`. One that exists is changed in no way unless `recognise` accepts it.
+pub fn open_private(
+    path: &Path,
+    initialise: fn(&dyn File) -> io::Result<()>,
+    recognise: fn(&dyn File) -> io::Result<()>,
+) -> io::Result<fs::File> {
+    let lock = |file: &fs::File| match file.try_lock() {
+        Err(TryLockError::WouldBlock) => Err(io::Error::other("another process is using the file")),
+        outcome => Ok(outcome?),
+    };
+    let mut options = OpenOptions::new();
+    match options.read(true).write(true).clone().create_new(true).mode(0o600).open(path) {
+        Ok(file) => {
+            // Left unfinished, it would pass for a file of the user's ever after.
+            initialise(&file).inspect_err(|_| _ = fs::remove_file(path))?;
+            return lock(&file).map(|()| file);
+        }
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+        Err(error) => return Err(error),
+    }
+    // Merely opening a device or a pipe can have effects.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let file = options.open(path)?;
+    if file.metadata()?.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::Error::other("the file belongs to another user"));
+    }
+    lock(&file)?;
+    recognise(&file)?;
+    file.set_permissions(fs::Permissions::from_mode(0o600))?;
+    Ok(file)
 }
 
 impl FileSystem for OsFolder {
@@ -96,7 +136,7 @@ impl File for fs::File {
     }
 
     fn allocated(&self) -> io::Result<u64> {
-        Ok(std::os::unix::fs::MetadataExt::blocks(&self.metadata()?) * 512)
+        Ok(self.metadata()?.blocks() * 512)
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
@@ -129,5 +169,24 @@ impl File for fs::File {
 
     fn truncate(&self, size: u64) -> io::Result<()> {
         self.set_len(size)
+    }
+
+    fn expect_random_reads(&self) {
+        _ = fadvise(self, 0, None, Advice::Random);
+    }
+
+    fn read_ahead(&self, offset: u64, length: u64) {
+        let end = offset.saturating_add(length);
+        // Pieces are aligned, so that none reaches into one page more than the limit.
+        for piece in offset / LONGEST_ADVICE..end.div_ceil(LONGEST_ADVICE) {
+            let start = offset.max(piece * LONGEST_ADVICE);
+            if let Some(length) = NonZeroU64::new((end - start).min(LONGEST_ADVICE - start % LONGEST_ADVICE)) {
+                _ = fadvise(self, start, Some(length), Advice::WillNeed);
+            }
+        }
+    }
+
+    fn mapped(&self) -> io::Result<Arc<dyn File>> {
+        Ok(Arc::new(MappedFile::new(self.try_clone()?)?))
     }
 }

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -29,6 +30,16 @@ struct Disk {
     failure_rate: f64,
     capacity: usize,
     fails_reads: bool,
+    /// `None` until a test asks.
+    requests: Option<Vec<Request>>,
+}
+
+/// What a reader asked of some file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    Read(Range<u64>),
+    ReadAhead(Range<u64>),
+    ExpectRandomReads,
 }
 
 #[derive(Default)]
@@ -124,6 +135,12 @@ impl Disk {
         self.unsynced_names.push(change);
     }
 
+    fn record(&mut self, request: Request) {
+        if let Some(requests) = &mut self.requests {
+            requests.push(request);
+        }
+    }
+
     fn find(&self, name: &str) -> io::Result<usize> {
         self.names.get(name).copied().ok_or_else(|| io::ErrorKind::NotFound.into())
     }
@@ -158,6 +175,7 @@ impl SimulatedDisk {
             failure_rate: 0.0,
             capacity: usize::MAX,
             fails_reads: false,
+            requests: None,
         })))
     }
 
@@ -181,6 +199,11 @@ impl SimulatedDisk {
 
     pub fn set_capacity(&self, bytes: usize) {
         self.0.lock().capacity = bytes;
+    }
+
+    /// The requests since the last call. They are recorded from the first call on.
+    pub fn take_requests(&self) -> Vec<Request> {
+        self.0.lock().requests.replace(Vec::new()).unwrap_or_default()
     }
 
     /// The disk space that files take up.
@@ -292,7 +315,8 @@ impl File for SimulatedFile {
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let disk = self.disk.0.lock();
+        let mut disk = self.disk.0.lock();
+        disk.record(Request::Read(offset..offset.saturating_add(buffer.len() as u64)));
         if disk.fails_reads {
             return Err(failure());
         }
@@ -349,5 +373,13 @@ impl File for SimulatedFile {
         disk.check_length(size as usize)?;
         disk.files[self.file].change(Change::Resize(size as usize));
         Ok(())
+    }
+
+    fn expect_random_reads(&self) {
+        self.disk.0.lock().record(Request::ExpectRandomReads);
+    }
+
+    fn read_ahead(&self, offset: u64, length: u64) {
+        self.disk.0.lock().record(Request::ReadAhead(offset..offset.saturating_add(length)));
     }
 }

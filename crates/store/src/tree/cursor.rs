@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use super::page::Slot;
+use super::pager::Need;
+use super::readahead::{Lookahead, nearest};
 use super::{Node, Page, Pager, Path, Tree};
 use crate::{Direction, KeyRange, Result, TableId};
 
@@ -13,11 +15,13 @@ pub struct TreeCursor {
     path: Path,
     leaf: Option<Arc<Page>>,
     slot: Slot,
+    lookahead: Lookahead,
 }
 
 impl TreeCursor {
     pub fn new(table: TableId, tree: Option<&Tree>) -> Self {
-        Self { root: tree.and_then(|tree| tree.root), path: Path::new(table), leaf: None, slot: Slot::default() }
+        let (leaf, slot, lookahead) = Default::default();
+        Self { root: tree.and_then(|tree| tree.root), path: Path::new(table), leaf, slot, lookahead }
     }
 
     /// The current key and value; a tombstone has no value.
@@ -63,14 +67,18 @@ impl TreeCursor {
 
     fn next_leaf(&mut self, range: &KeyRange, direction: Direction, pager: &Pager) -> Result<()> {
         self.leaf = None;
-        let Some(node) = self.path.turn(direction) else { return Ok(()) };
-        let bounds = self.path.bounds();
-        if range.ends_after(bounds.start) && bounds.end.is_none_or(|end| *range.start < *end) {
-            let nearest = |page: &Page| if direction == Direction::Forward { 0 } else { page.count() - 1 };
-            let leaf = self.path.descend(node, pager, nearest)?;
-            let index = nearest(&leaf);
-            self.enter(leaf, index);
-        }
+        let Some(node) = self.path.turn_within(range, direction) else { return Ok(()) };
+        self.lookahead.step();
+        let read = |path: &Path, Node { block, level }| match pager.cached(block) {
+            Some(page) => Ok(page),
+            None if level == 0 && self.lookahead.missed(path, block, range, direction, pager) => {
+                pager.fetch(block, level, Need::Scan)
+            }
+            None => pager.fetch(block, level, Need::Lookup),
+        };
+        let leaf = self.path.descend_by(node, |page| nearest(page, direction), read)?;
+        let index = nearest(&leaf, direction);
+        self.enter(leaf, index);
         Ok(())
     }
 

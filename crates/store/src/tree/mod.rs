@@ -6,6 +6,7 @@ mod merge;
 mod page;
 mod pager;
 mod path;
+mod readahead;
 mod survey;
 
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! Reads pages through a cache.
+//! Reads pages through a cache, and beneath that through the block cache, if there is one.
 //!
 //! Pages never change, so eviction only drops them and nothing is ever invalidated. The policy is S3-FIFO's: a page
 //! that is read once, as by a scan, does not push out those that are read often.
@@ -6,11 +6,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use parking_lot::Mutex;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 
 use super::Page;
-use crate::data::{BlockRef, Fault};
+use super::readahead::Streaks;
+use crate::block_cache::BlockCache;
+use crate::data::{BlockRef, Extent, Extents, Fault};
 use crate::fs::File;
 
 /// Each shard has its own lock, and caches no page that is larger than itself.
@@ -33,7 +36,21 @@ impl Weighter<Key, Arc<Page>> for ByMemory {
 pub struct Pager {
     file: Arc<dyn File>,
     cache: Cache<Key, Arc<Page>, ByMemory, foldhash::fast::FixedState>,
+    block_cache: Option<BlockCache>,
+    streaks: Mutex<Streaks>,
     pages_read: AtomicU64,
+    bytes_read_ahead: AtomicU64,
+}
+
+/// What a page is read for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    /// The reader does not know what it will read next.
+    Lookup,
+    /// The reader sees to its own readahead.
+    Scan,
+    /// Likewise, and neither cache is to keep the page.
+    Once,
 }
 
 fn key(block: BlockRef) -> Key {
@@ -51,33 +68,87 @@ impl Pager {
         Self {
             file,
             cache: Cache::with_options(options, ByMemory, Default::default(), DefaultLifecycle::default()),
+            block_cache: None,
+            streaks: Mutex::default(),
             pages_read: AtomicU64::new(0),
+            bytes_read_ahead: AtomicU64::new(0),
         }
+    }
+
+    pub fn with_block_cache(self, block_cache: Option<BlockCache>) -> Self {
+        Self { block_cache, ..self }
     }
 
     pub fn file(&self) -> &dyn File {
         &*self.file
     }
 
+    pub fn block_cache(&self) -> Option<&BlockCache> {
+        self.block_cache.as_ref()
+    }
+
     #[inline]
     pub fn page(&self, block: BlockRef, level: u8) -> Result<Arc<Page>, Fault> {
-        if let Some(page) = self.cache.get(&key(block)) {
-            return Ok(page);
-        }
-        let page = self.load(block, level)?;
-        self.remember(block, Arc::clone(&page));
-        Ok(page)
+        self.cached(block).map_or_else(|| self.fetch(block, level, Need::Lookup), Ok)
     }
 
     /// Reads a page that will not be wanted again, without counting that as a use.
     pub fn page_once(&self, block: BlockRef, level: u8) -> Result<Arc<Page>, Fault> {
-        self.cache.peek(&key(block)).map_or_else(|| self.load(block, level), Ok)
+        self.cache.peek(&key(block)).map_or_else(|| self.fetch(block, level, Need::Once), Ok)
     }
 
-    fn load(&self, block: BlockRef, level: u8) -> Result<Arc<Page>, Fault> {
+    #[inline]
+    pub(super) fn cached(&self, block: BlockRef) -> Option<Arc<Page>> {
+        self.cache.get(&key(block))
+    }
+
+    /// Reads a page that is not cached.
+    pub(super) fn fetch(&self, block: BlockRef, level: u8, need: Need) -> Result<Arc<Page>, Fault> {
+        let stored = match self.block_cache().and_then(|cache| cache.get(block)) {
+            Some(stored) => stored,
+            None => self.read_from_file(block, level, need)?,
+        };
+        let page = Page::parse(block.unpack(stored)?).filter(|page| page.level() == level).map(Arc::new);
+        let page = page.ok_or_else(|| block.fault("passes its checksum but is not the page it should be"))?;
+        if need != Need::Once {
+            self.remember(block, Arc::clone(&page));
+        }
+        Ok(page)
+    }
+
+    fn read_from_file(&self, block: BlockRef, level: u8, need: Need) -> Result<Vec<u8>, Fault> {
         self.pages_read.fetch_add(1, Ordering::Relaxed);
-        let page = Page::parse(block.read(self.file())?).filter(|page| page.level() == level);
-        page.map(Arc::new).ok_or_else(|| block.fault("passes its checksum but is not the page it should be"))
+        let stored = block.read_stored(self.file())?;
+        if need == Need::Once {
+            return Ok(stored);
+        }
+        // A streak survives a leaf that goes unnoted, so this is not worth waiting for.
+        let request = self.streaks.try_lock().filter(|_| level == 0).and_then(|mut streaks| {
+            streaks.note(block);
+            if need == Need::Lookup { streaks.next_request() } else { None }
+        });
+        self.read_extents_ahead(request);
+        if let Some(cache) = self.block_cache() {
+            cache.offer(block, &stored);
+        }
+        Ok(stored)
+    }
+
+    /// Has the system start to fetch those of the blocks that neither cache holds, neighbours together. It does not wait.
+    pub fn read_ahead(&self, blocks: impl IntoIterator<Item = BlockRef>) {
+        let is_cached = |&block: &BlockRef| {
+            self.cache.contains_key(&key(block)) || self.block_cache().is_some_and(|cache| cache.contains(block))
+        };
+        let mut wanted = Extents::default();
+        wanted.extend(blocks.into_iter().filter(|block| !is_cached(block)).filter_map(|block| block.extents().next()));
+        self.read_extents_ahead(wanted.iter());
+    }
+
+    pub fn read_extents_ahead(&self, extents: impl IntoIterator<Item = Extent>) {
+        for Extent { start, end } in extents {
+            self.bytes_read_ahead.fetch_add(end - start, Ordering::Relaxed);
+            self.file.read_ahead(start, end - start);
+        }
     }
 
     pub fn remember(&self, block: BlockRef, page: Arc<Page>) {
@@ -86,6 +157,9 @@ impl Pager {
 
     pub fn forget(&self, block: BlockRef) {
         self.cache.remove(&key(block));
+        if let Some(cache) = self.block_cache() {
+            cache.forget(block);
+        }
     }
 
     /// The bytes in the cache, and the most that it may hold.
@@ -95,6 +169,10 @@ impl Pager {
 
     pub fn pages_read(&self) -> u64 {
         self.pages_read.load(Ordering::Relaxed)
+    }
+
+    pub fn bytes_read_ahead(&self) -> u64 {
+        self.bytes_read_ahead.load(Ordering::Relaxed)
     }
 
     pub fn set_budget(&self, bytes: usize) {

@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 
 use super::{Bounds, Node, Page, Pager};
 use crate::data::Fault;
-use crate::{Damage, Direction, Error, Result, TableId};
+use crate::{Damage, Direction, Error, KeyRange, Result, TableId};
 
+#[derive(Clone)]
 pub struct Path {
     table: TableId,
     /// Inner pages from the root down, each with the child that was taken.
@@ -21,16 +22,39 @@ impl Path {
 
     /// Goes down from `node` to a leaf, by the children that `choose` picks.
     #[inline]
-    pub fn descend(&mut self, mut node: Node, pager: &Pager, choose: impl Fn(&Page) -> usize) -> Result<Arc<Page>> {
+    pub fn descend(&mut self, node: Node, pager: &Pager, choose: impl Fn(&Page) -> usize) -> Result<Arc<Page>> {
+        self.descend_by(node, choose, |_, node| pager.page(node.block, node.level))
+    }
+
+    /// As [`Self::descend`], with `read` to get each page, given the path to it.
+    #[inline]
+    pub(super) fn descend_by(
+        &mut self,
+        mut node: Node,
+        choose: impl Fn(&Page) -> usize,
+        mut read: impl FnMut(&Self, Node) -> Result<Arc<Page>, Fault>,
+    ) -> Result<Arc<Page>> {
         loop {
-            let page = pager.page(node.block, node.level).map_err(|fault| self.damage(&fault))?;
+            let page = read(self, node).map_err(|fault| self.damage(&fault))?;
             if page.level() == 0 {
                 return Ok(page);
             }
             let index = choose(&page);
             node = Node::child_of(&page, index);
-            self.steps.push((page, index));
+            self.push(page, index);
         }
+    }
+
+    /// Takes one step down, to a child of the page that the path leads to.
+    #[inline]
+    pub(super) fn push(&mut self, page: Arc<Page>, index: usize) {
+        self.steps.push((page, index));
+    }
+
+    /// As [`Self::turn`], unless that subtree lies outside `range`.
+    pub(super) fn turn_within(&mut self, range: &KeyRange, direction: Direction) -> Option<Node> {
+        let (node, bounds) = (self.turn(direction)?, self.bounds());
+        (range.ends_after(bounds.start) && bounds.end.is_none_or(|end| *range.start < *end)).then_some(node)
     }
 
     /// Moves to the subtree beside the current leaf, if there is one.

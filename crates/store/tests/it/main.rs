@@ -1,3 +1,4 @@
+mod block_cache;
 mod compaction;
 mod concurrency;
 mod crash;
@@ -5,6 +6,8 @@ mod damage;
 mod disk_space;
 mod folder;
 mod history;
+mod mapping;
 mod model;
+mod readahead;
 mod support;
 mod transactions;
