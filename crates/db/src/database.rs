@@ -8,7 +8,7 @@ use std::time::Duration;
 use skink_query::plan::PlanNotes;
 use skink_query::{Context, Interrupt, Scope, Source, Workspace};
 use skink_store::fs::{FileSystem, OsFolder};
-use skink_store::{Compressor, Store};
+use skink_store::{BlockCacheOptions, Compressor, Io, Store};
 use skink_value::{Collation, Doc, Namespace, Result, ensure};
 
 use crate::Within;
@@ -34,6 +34,8 @@ pub struct Options {
     pub history_size: Option<u64>,
     /// The log goes back at least this far, whatever its size.
     pub history_age: Duration,
+    pub io: Io,
+    pub block_cache: Option<BlockCacheOptions>,
 }
 
 impl Options {
@@ -48,6 +50,8 @@ impl Options {
             memory_budget: self.cache_size as usize - self.sort_budget(),
             accept_journal_loss: self.accept_journal_loss,
             retention: self.retention(WATCHED_HISTORY),
+            io: self.io,
+            block_cache: self.block_cache.clone(),
             ..Default::default()
         }
     }
@@ -63,6 +67,8 @@ impl Default for Options {
             accept_journal_loss: false,
             history_size: None,
             history_age: Duration::ZERO,
+            io: Io::default(),
+            block_cache: None,
         }
     }
 }

@@ -21,4 +21,4 @@ pub use crate::validate::Validation;
 pub use crate::write::{Delete, Insert, Inserted, Returning, SYSTEM_PROFILE, Update, Updated};
 pub use skink_query::plan::{Count, Distinct, Find, PlanNotes};
 pub use skink_query::{Interrupt, Progress, Watch};
-pub use skink_store::{Compressor, Logged};
+pub use skink_store::{BlockCacheFigures, BlockCacheOptions, CacheDevice, Compressor, Io, Logged};

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
+use skink_db::internal::{BlockCacheFigures, BlockCacheOptions};
 use skink_value::{Doc, DocBuf, DocWriter, Result, Value, doc};
 
 use super::build_info::MONGODB_VERSION;
@@ -163,10 +164,11 @@ fn transactions(Survey { server, .. }: &Survey<'_>) -> Option<DocBuf> {
 fn storage(survey: &Survey<'_>) -> Option<DocBuf> {
     let report = survey.server.db.storage_report().ok()?;
     let (figures, checkpoints) = (report.figures, report.figures.checkpoints);
-    Some(doc! {
+    let options = &survey.server.config.storage;
+    let mut section = doc! {
         "version": crate::VERSION,
         "cache": doc! {
-            "configuredBytes": survey.server.config.storage.cache_size as i64,
+            "configuredBytes": options.cache_size as i64,
             "pageBytes": figures.page_bytes as i64,
             "pageLimitBytes": figures.page_budget as i64,
             "memtableBytes": figures.memtable_bytes as i64,
@@ -175,6 +177,8 @@ fn storage(survey: &Survey<'_>) -> Option<DocBuf> {
         "dataFile": doc! {
             "allocatedBytes": report.allocated_bytes as i64,
             "storedBytes": figures.stored_bytes as i64,
+            "io": options.io.name(),
+            "readAheadBytes": figures.bytes_read_ahead as i64,
         },
         "journal": doc! { "committed": figures.committed.0 as i64, "synced": figures.synced.0 as i64 },
         "checkpoints": doc! {
@@ -184,7 +188,28 @@ fn storage(survey: &Survey<'_>) -> Option<DocBuf> {
             "lastMillis": checkpoints.last_time.as_millis() as i64,
         },
         "history": doc! { "after": report.history_start, "bytes": report.history_bytes as i64 },
-    })
+    };
+    if let Some((options, figures)) = options.block_cache.as_ref().zip(figures.block_cache) {
+        section.push("blockCache", block_cache(options, figures));
+    }
+    Some(section)
+}
+
+fn block_cache(options: &BlockCacheOptions, figures: BlockCacheFigures) -> DocBuf {
+    doc! {
+        "working": figures.is_working,
+        "throttled": figures.is_throttled,
+        "configuredBytes": options.size as i64,
+        "bytes": figures.bytes as i64,
+        "blocks": figures.blocks as i64,
+        "lookups": figures.lookups as i64,
+        "hits": figures.hits as i64,
+        "inserted": figures.inserted as i64,
+        "evicted": figures.evicted as i64,
+        "freed": figures.freed as i64,
+        "bypassed": figures.bypassed as i64,
+        "failures": figures.failures as i64,
+    }
 }
 
 fn memory(_: &Survey<'_>) -> Option<DocBuf> {

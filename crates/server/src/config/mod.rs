@@ -2,6 +2,7 @@
 //!
 //! Invariant: no setting is passed over in silence. Each is applied, named in a warning or refused.
 
+mod block_cache;
 mod file;
 mod memory;
 mod settings;
@@ -72,6 +73,7 @@ pub struct Config {
     ipv6: bool,
     no_auth: bool,
     key_file: Option<PathBuf>,
+    block_cache: block_cache::Settings,
 }
 
 impl Config {
@@ -105,6 +107,7 @@ impl Config {
             ipv6: false,
             no_auth: false,
             key_file: None,
+            block_cache: block_cache::Settings::default(),
         };
         for choice in file.map(file::read).transpose()?.iter().flatten().chain(flags) {
             config.apply(choice)?;
@@ -118,6 +121,7 @@ impl Config {
             let problem = "authentication is turned both on and off: leave out --noauth, or --auth and --keyFile";
             return Err(ConfigError(problem.into()));
         }
+        config.storage.block_cache = config.block_cache.options().map_err(ConfigError)?;
         config.tls_handshake = config.tls.load().map_err(ConfigError)?;
         config.resolve_hosts()?;
         Ok(config)

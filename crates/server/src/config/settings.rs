@@ -101,6 +101,14 @@ pub static SETTINGS: &[Setting] = &[
     valued("storage.wiredTiger.indexConfig.prefixCompression", &["index-prefix-compression", "wiredTigerIndexPrefixCompression"],
         Apply(|config, text| set(&mut config.storage.index_prefix_compression, text)))
         .help("BOOL", "Whether new indexes store what neighbouring keys share only once [default: true]"),
+    valued("storage.io", &["io"], Apply(|config, text| set(&mut config.storage.io, text)))
+        .help("HOW", "Read the data file by syscall, or by mmap, with which a bad sector ends the server [default: syscall]"),
+    valued("storage.blockCache.path", &["block-cache"], Apply(|config, text| set(config.block_cache.path.insert("".into()), text)))
+        .help("PATH", "Keep a second cache in this file or folder, on a device that is faster than the data's"),
+    valued("storage.blockCache.size", &["block-cache-size"], Apply(|config, text| config.block_cache.set_size(text)))
+        .help("SIZE", "The size of that cache: 512MB, 100GB..."),
+    valued("storage.blockCache.throttle", &["block-cache-throttle"], Apply(|config, text| config.block_cache.set_throttle(text)))
+        .help("PERCENT", "Pause its writes while blocks inserted and removed exceed this share of lookups, or off [default: 10]"),
     switch("", &["accept-journal-loss"], Apply(|config, text| set(&mut config.storage.accept_journal_loss, text)))
         .about("Start although the journal is damaged or missing, giving up the writes from there on"),
     valued("replication.replSetName", &["replSet", "replSetName"], Apply(|config, text| set(config.replica_set.insert("".into()), text)))

@@ -20,6 +20,7 @@ mod raw;
 mod reports;
 mod scripts;
 mod security;
+mod storage_io;
 mod tls;
 mod tools;
 mod transactions;
