@@ -1,9 +1,9 @@
-//! Walks a range of a table in a snapshot: the memtables laid over the tree.
+//! Walks a range of a table in a snapshot: the memtables and runs laid over the base tree.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use crate::memtable::Recent;
+use crate::overlay::Overlay;
 use crate::tree::TreeCursor;
 use crate::version::Version;
 use crate::{Damage, Direction, KeyRange, Result, Snapshot, TableId};
@@ -13,7 +13,7 @@ pub struct Cursor {
     version: Arc<Version>,
     range: KeyRange,
     direction: Direction,
-    recent: Recent,
+    recent: Overlay,
     tree: TreeCursor,
     at: At,
     /// A lost range that the walk would enter. `range` stops short of it.
@@ -45,10 +45,11 @@ impl Cursor {
                 lost = Some(Box::new(tree.damage_of(gap)));
             }
         }
+        let (root, runs) = tree.map_or((None, &[][..]), |tree| (tree.root, &tree.runs));
         Self {
             version: Arc::clone(&snapshot.version),
-            recent: Recent::new(snapshot.memtables(table), table, &range, direction),
-            tree: TreeCursor::new(table, tree.filter(|_| range.ends_after(&range.start))),
+            recent: Overlay::new(snapshot.memtables(table), runs, table, &range, direction),
+            tree: TreeCursor::new(table, root.filter(|_| range.ends_after(&range.start))),
             range,
             direction,
             at: At::Start,
@@ -62,8 +63,8 @@ impl Cursor {
         self.version.epoch.check()?;
         while self.at != At::End {
             let left = std::mem::replace(&mut self.at, At::End);
-            if matches!(left, At::Recent | At::Both) {
-                self.recent.advance();
+            if left != At::Tree {
+                self.recent.advance(&self.version.pager)?;
             }
             if left != At::Recent {
                 self.tree.advance(&self.range, self.direction, &self.version.pager)?;
@@ -78,11 +79,7 @@ impl Cursor {
                     Ordering::Greater => (At::Tree, stored),
                 },
             };
-            let in_range = match self.direction {
-                Direction::Forward => self.range.ends_after(key),
-                Direction::Backward => *self.range.start <= *key,
-            };
-            if in_range {
+            if self.range.reaches(key, self.direction) {
                 self.at = at;
                 if value.is_some() {
                     return Ok(true);

@@ -1,7 +1,8 @@
 //! Skink's storage engine: tables of ordered bytes, with snapshots and transactions.
 //!
 //! Recent writes live in one `log` and in a multi-version `memtable`. Checkpoints merge them into a copy-on-write
-//! `tree` per table, whose pages are immutable, checksummed blocks of one `data` file. `engine` ties these together.
+//! `tree` per table, whose pages are immutable, checksummed blocks of one `data` file, or set them beside it as sorted
+//! `runs`. `engine` ties these together.
 //!
 //! This crate knows nothing of BSON or queries. It is internal to Skink, and its API may change in any release.
 
@@ -17,8 +18,10 @@ pub mod fs;
 mod log;
 mod memtable;
 mod options;
+mod overlay;
 mod prefetch;
 mod range;
+mod runs;
 mod snapshot;
 mod table;
 mod transaction;

@@ -90,6 +90,10 @@ pub struct Geometry {
     pub(crate) largest_segment: usize,
     /// Room in the data file that only deletes and drops may use.
     pub(crate) headroom: usize,
+    /// A checkpoint rewrites this much of a table's leaves, however few its changes, before it writes a run instead.
+    pub(crate) cheap_rewrite: usize,
+    /// And beyond that, this many entries for each key that has changed.
+    pub(crate) entries_per_change: u64,
 }
 
 impl Geometry {
@@ -100,9 +104,11 @@ impl Geometry {
         smallest_segment: 2 * MIB,
         largest_segment: 16 * MIB,
         headroom: 2 * MIB,
+        cheap_rewrite: 32 * MIB,
+        entries_per_change: 10,
     };
 
-    /// So small that a few hundred writes make deep trees, chained records and many segments.
+    /// So small that a few hundred writes make deep trees, runs, chained records and many segments.
     pub const TINY: Self = Self {
         compressed_leaf: 600,
         page: 250,
@@ -110,6 +116,8 @@ impl Geometry {
         smallest_segment: 8 * KIB,
         largest_segment: 16 * KIB,
         headroom: 64 * KIB,
+        cheap_rewrite: 2 * KIB,
+        entries_per_change: 2,
     };
 }
 

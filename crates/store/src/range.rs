@@ -1,6 +1,9 @@
 //! Ranges of keys, and the two ways through them.
 
 use std::cmp::Ordering;
+use std::ops::Deref;
+
+use crate::codec::{Put, Reader};
 
 /// `a.cmp(b)`. Keys are short, so comparing eight bytes at a time in line beats a call to `memcmp`.
 #[inline(always)]
@@ -61,8 +64,121 @@ impl KeyRange {
         self.end.as_deref().is_none_or(|end| compare_keys(key, end).is_lt())
     }
 
+    /// Whether a walk that began within the range is still there at `key`.
+    #[inline]
+    pub(crate) fn reaches(&self, key: &[u8], direction: Direction) -> bool {
+        match direction {
+            Direction::Forward => self.ends_after(key),
+            Direction::Backward => *self.start <= *key,
+        }
+    }
+
     pub(crate) fn overlaps(&self, other: &KeyRange) -> bool {
         let start = std::cmp::max(&self.start, &other.start);
         self.ends_after(start) && other.ends_after(start)
+    }
+
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_bytes(&self.start);
+        out.put_optional(self.end.as_deref());
+    }
+
+    pub(crate) fn decode(reader: &mut Reader<'_>) -> Option<Self> {
+        Some(Self { start: reader.bytes()?.into(), end: reader.optional()?.map(Vec::from) })
+    }
+}
+
+/// A set of keys, as ranges that ascend, are not empty and do not touch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct KeyRanges(Vec<KeyRange>);
+
+impl KeyRanges {
+    pub fn all() -> Self {
+        Self(vec![KeyRange::default()])
+    }
+
+    #[inline]
+    pub fn contains(&self, key: &[u8]) -> bool {
+        self.iter().any(|range| range.contains(key))
+    }
+
+    #[must_use]
+    pub fn within(&self, bounds: &KeyRange) -> Self {
+        let cut = |range: &KeyRange| KeyRange {
+            start: std::cmp::max(&range.start, &bounds.start).clone(),
+            end: range.end.iter().chain(&bounds.end).min().cloned(),
+        };
+        Self(self.iter().filter(|range| range.overlaps(bounds)).map(cut).collect())
+    }
+
+    #[must_use]
+    pub fn shared_with(&self, other: &Self) -> Self {
+        other.iter().flat_map(|range| self.within(range)).collect()
+    }
+
+    #[must_use]
+    pub fn complement(&self) -> Self {
+        let starts = std::iter::once(Vec::new()).chain(self.iter().filter_map(|range| range.end.clone()));
+        let ends = self.iter().map(|range| Some(range.start.clone())).chain([None]);
+        starts.zip(ends).map(|(start, end)| KeyRange { start, end }).collect()
+    }
+}
+
+impl FromIterator<KeyRange> for KeyRanges {
+    fn from_iter<I: IntoIterator<Item = KeyRange>>(ranges: I) -> Self {
+        let mut ranges: Vec<_> = ranges.into_iter().filter(|range| range.ends_after(&range.start)).collect();
+        ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
+        ranges.dedup_by(|next, last| {
+            let touches = last.end.as_ref().is_none_or(|end| *end >= next.start);
+            if touches {
+                last.end = last.end.take().zip(next.end.take()).map(|(a, b)| a.max(b));
+            }
+            touches
+        });
+        Self(ranges)
+    }
+}
+
+impl IntoIterator for KeyRanges {
+    type Item = KeyRange;
+    type IntoIter = std::vec::IntoIter<KeyRange>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl Deref for KeyRanges {
+    type Target = [KeyRange];
+
+    #[inline]
+    fn deref(&self) -> &[KeyRange] {
+        &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sets_of_ranges_agree_with_sets_of_keys() {
+        let random = &mut fastrand::Rng::with_seed(0);
+        let keys: Vec<Vec<u8>> = std::iter::once(Vec::new()).chain((0..9).map(|byte| vec![byte])).collect();
+        let mut ranges = || {
+            let count = random.usize(..4);
+            let mut key = || keys.get(random.usize(..=keys.len())).cloned();
+            (0..count).map(|_| KeyRange { start: key().unwrap_or_default(), end: key() }).collect::<Vec<_>>()
+        };
+        for _ in 0..2000 {
+            let given = ranges();
+            let (a, b) = (KeyRanges::from_iter(given.clone()), KeyRanges::from_iter(ranges()));
+            assert!(a.windows(2).all(|pair| pair[0].end.as_ref().is_some_and(|end| *end < pair[1].start)));
+            for key in &keys {
+                assert_eq!(a.contains(key), given.iter().any(|range| range.contains(key)));
+                assert_eq!(a.complement().contains(key), !a.contains(key));
+                assert_eq!(a.shared_with(&b).contains(key), a.contains(key) && b.contains(key));
+            }
+        }
     }
 }

@@ -132,6 +132,11 @@ impl Snapshot {
         self.tree(table).map_or(0, |tree| tree.stored_bytes)
     }
 
+    /// How many sorted runs lie above the table's base tree.
+    pub fn runs(&self, table: TableId) -> usize {
+        self.tree(table).map_or(0, |tree| tree.runs.len())
+    }
+
     #[inline]
     pub(crate) fn tree(&self, table: TableId) -> Option<&Tree> {
         self.version.trees.get(&table).map(Arc::as_ref)

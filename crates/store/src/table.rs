@@ -33,6 +33,10 @@ impl TableKind {
         if let TableKind::Records(compressor) = self { Some(compressor) } else { None }
     }
 
+    pub(crate) fn may_have_runs(self) -> bool {
+        self != TableKind::Catalog
+    }
+
     pub(crate) fn shares_prefixes(self) -> bool {
         self != TableKind::Index { prefix_compression: false }
     }

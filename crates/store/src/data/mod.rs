@@ -9,7 +9,7 @@ mod superblock;
 mod writer;
 
 pub use block::{BlockRef, Fault};
-pub use compress::Compressor;
+pub use compress::{Compressor, Packing};
 pub use extents::{Extent, Extents};
 pub use manifest::Manifest;
 pub use space::Space;

@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::{BlockRef, Compressor, Extent, Extents, PAGE, Space};
+use super::{BlockRef, Extent, Extents, PAGE, Space};
 use crate::error::IoContext;
 use crate::fs::File;
 use crate::{Error, Result};
@@ -17,7 +17,6 @@ pub struct BlockWriter<'a> {
     main: Run,
     /// Twins go in a run of their own, so that a block and its twin never share a page.
     twins: Run,
-    packed: Vec<u8>,
 }
 
 struct Target<'a> {
@@ -38,14 +37,13 @@ impl<'a> BlockWriter<'a> {
     pub fn new(file: &'a dyn File, space: &'a Mutex<Space>) -> Self {
         let run = |step| Run { room: 0..0, buffer: Vec::new(), step };
         let target = Target { file, space, taken: Extents::default(), written: Extents::default() };
-        Self { target, main: run(MAIN_STEP), twins: run(TWIN_STEP), packed: Vec::new() }
+        Self { target, main: run(MAIN_STEP), twins: run(TWIN_STEP) }
     }
 
-    pub fn write(&mut self, body: &[u8], compressor: Compressor, twinned: bool, entries: u64) -> Result<BlockRef> {
-        compressor.pack(body, &mut self.packed);
-        let offset = self.main.append(&self.packed, &mut self.target)?;
-        let twin = twinned.then(|| self.twins.append(&self.packed, &mut self.target)).transpose()?;
-        let block = BlockRef::new(&self.packed, offset, twin, entries);
+    pub fn write(&mut self, packed: &[u8], twinned: bool, entries: u64) -> Result<BlockRef> {
+        let offset = self.main.append(packed, &mut self.target)?;
+        let twin = twinned.then(|| self.twins.append(packed, &mut self.target)).transpose()?;
+        let block = BlockRef::new(packed, offset, twin, entries);
         self.target.written.extend(block.extents());
         Ok(block)
     }

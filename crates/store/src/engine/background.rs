@@ -93,14 +93,17 @@ impl Engine {
 
     fn checkpoint_if_due(&self) -> Result<()> {
         let mut last = self.checkpointer.lock();
-        let is_due = {
+        let (is_pressing, has_runs) = {
             let version = self.version.load();
-            version.active().bytes() >= version.active().limit()
-                || !version.frozen().is_empty()
-                || last.finished_at.elapsed() >= CHECKPOINT_INTERVAL
-                || last.dropped_bytes(&version) >= WORTH_FREEING
+            let is_full = version.active().bytes() >= version.active().limit() || !version.frozen().is_empty();
+            let has_runs = version.trees.values().any(|tree| !tree.runs.is_empty());
+            (is_full || last.dropped_bytes(&version) >= WORTH_FREEING, has_runs)
         };
-        if is_due {
+        let is_time = last.finished_at.elapsed() >= CHECKPOINT_INTERVAL;
+        if is_time && has_runs && !is_pressing {
+            // A table that is no longer written goes back to being one tree.
+            return self.rewrite(&mut last, Default::default());
+        } else if is_time || is_pressing {
             return self.checkpoint(&mut last, Purpose::Routine);
         }
         self.reclaim(&mut last);

@@ -13,12 +13,13 @@ use super::commit::Phase;
 use super::compaction::Rewrites;
 use super::reclaim::Retention;
 use super::{Checkpoints, Engine};
-use crate::data::{BlockRef, BlockWriter, Extents, Manifest, Superblock};
+use crate::data::{BlockRef, BlockWriter, Extents, Manifest, Packing, Superblock};
 use crate::log::History;
-use crate::memtable::Recent;
-use crate::tree::{Merge, Tree};
+use crate::overlay::Layers;
+use crate::runs::{Effort, Plan};
+use crate::tree::{Merge, Output, Tree};
 use crate::version::{Trees, Version};
-use crate::{Compressor, Direction, Error, KeyRange, Result, TableId};
+use crate::{Error, Result, TableId};
 
 /// A device that fails reads may come back. Checkpoints wait this long for it before they record keys as lost.
 const PATIENCE_WITH_READ_ERRORS: Duration = Duration::from_secs(300);
@@ -27,7 +28,7 @@ const PATIENCE_WITH_READ_ERRORS: Duration = Duration::from_secs(300);
 pub(super) struct Checkpointer {
     pub superblock: Superblock,
     pub manifest: Manifest,
-    /// Set for a step of compaction, which is made even if nothing has been committed.
+    /// Set for a step of compaction, which is made even if nothing has been committed, and sweeps every table's runs.
     pub rewrites: Option<Rewrites>,
     pub retention: Retention,
     pub finished_at: Instant,
@@ -41,7 +42,7 @@ pub(super) enum Purpose {
     Shutdown,
 }
 
-/// How far the running checkpoint has got, in keys.
+/// How far the running checkpoint has got, in entries written.
 #[derive(Default)]
 pub(super) struct Progress {
     merged: AtomicU64,
@@ -51,7 +52,7 @@ pub(super) struct Progress {
 
 impl Progress {
     pub fn fraction(&self) -> f64 {
-        self.merged.load(Ordering::Relaxed) as f64 / self.total.load(Ordering::Relaxed).max(1) as f64
+        (self.merged.load(Ordering::Relaxed) as f64 / self.total.load(Ordering::Relaxed).max(1) as f64).min(1.0)
     }
 }
 
@@ -97,17 +98,18 @@ impl Checkpointer {
 
 impl Engine {
     pub(super) fn checkpoint(&self, last: &mut Checkpointer, purpose: Purpose) -> Result<()> {
-        match self.try_checkpoint(last, purpose) {
-            Err(Error::DiskFull) if self.shed_history(last)? => self.try_checkpoint(last, purpose),
-            result => result,
+        let mut result = self.try_checkpoint(last, purpose, Effort::Usual);
+        if matches!(result, Err(Error::DiskFull)) && self.shed_history(last)? {
+            result = self.try_checkpoint(last, purpose, Effort::Usual);
         }
+        if matches!(result, Err(Error::DiskFull)) { self.try_checkpoint(last, purpose, Effort::Frugal) } else { result }
     }
 
     pub(super) fn shed_history(&self, last: &Checkpointer) -> Result<bool> {
         self.log.shed_history(last.superblock.log)
     }
 
-    fn try_checkpoint(&self, last: &mut Checkpointer, purpose: Purpose) -> Result<()> {
+    fn try_checkpoint(&self, last: &mut Checkpointer, purpose: Purpose, effort: Effort) -> Result<()> {
         self.fuse.check()?;
         self.reclaim(last);
         let began = Instant::now();
@@ -115,7 +117,7 @@ impl Engine {
             last.finished_at = began;
             return self.log.trim(last.superblock.log, true);
         };
-        let written = self.write_blocks(last, &frozen, history).inspect_err(|error| {
+        let written = self.write_blocks(last, &frozen, history, effort).inspect_err(|error| {
             if matches!(error, Error::Io { .. }) {
                 last.failing_since.get_or_insert(began);
             }
@@ -166,7 +168,6 @@ impl Engine {
             version.memtables.insert(0, Arc::new(next));
         }
         self.progress.merged.store(0, Ordering::Relaxed);
-        self.progress.total.store(version.frozen().iter().map(|frozen| frozen.keys() as u64).sum(), Ordering::Relaxed);
         sequencer.rewrites.clear();
         self.space.lock().freeze_promises();
         let version = Arc::new(version);
@@ -182,40 +183,53 @@ impl Engine {
         }))
     }
 
-    fn write_blocks(&self, last: &Checkpointer, frozen: &Version, history: History) -> Result<Written> {
+    fn write_blocks(&self, last: &Checkpointer, frozen: &Version, history: History, effort: Effort) -> Result<Written> {
         let (pager, geometry, progress) = (&*frozen.pager, self.options.geometry, &self.progress.merged);
-        let mut writer = BlockWriter::new(pager.file(), &self.space);
-        let mut replaced: Vec<BlockRef> = last.dropped(&frozen.trees).flat_map(|tree| tree.blocks(pager)).collect();
-
         let mut trees = Trees::clone(&frozen.trees);
-        let mut in_order: Vec<&mut Arc<Tree>> = trees.values_mut().collect();
+        let mut in_order: Vec<&Arc<Tree>> = frozen.trees.values().collect();
         in_order.sort_unstable_by_key(|tree| tree.table);
-        let gives_up_on_reads = last.failing_since.is_some_and(|since| since.elapsed() >= PATIENCE_WITH_READ_ERRORS);
-        let is_bulk_load = frozen.frozen().iter().any(|memtable| memtable.is_bulk_load());
-        let mut merge = Merge {
-            writer: &mut writer,
-            pager,
-            geometry,
-            is_bulk_load,
-            gives_up_on_reads,
-            replaced: &mut replaced,
-            progress,
-        };
+        let mut plans = Vec::new();
         for tree in in_order {
-            let memtables = frozen.frozen().iter().map(|memtable| (memtable, frozen.since.0));
-            let changes = Recent::new(memtables, tree.table, &KeyRange::default(), Direction::Forward);
-            let totals = frozen.totals(tree.table, frozen.since);
-            let rewrites = last.rewrites.as_ref().and_then(|all| all.get(&tree.table)).map_or(&[][..], Vec::as_slice);
-            if changes.entry().is_some() || !rewrites.is_empty() || totals != tree.totals {
-                *tree = Arc::new(Tree { totals, ..merge.run(tree, changes, rewrites)? });
+            let (table, position) = (tree.table, frozen.since);
+            let layers = Layers { table, memtables: frozen.frozen(), position, runs: &tree.runs, pager };
+            let rewrites = last.rewrites.as_ref().and_then(|all| all.get(&table)).map_or(&[][..], Vec::as_slice);
+            let (totals, is_swept) = (frozen.totals(table, position), last.rewrites.is_some() && !tree.runs.is_empty());
+            if layers.recent_keys() > 0 || !rewrites.is_empty() || totals != tree.totals || is_swept {
+                plans.push((
+                    Tree { totals, ..Tree::clone(tree) },
+                    Plan::new(tree, layers, geometry, effort)?,
+                    layers,
+                    rewrites,
+                ));
             }
         }
+        self.progress.total.store(plans.iter().map(|(_, plan, ..)| plan.work).sum(), Ordering::Relaxed);
 
+        let is_bulk_load = frozen.frozen().iter().any(|memtable| memtable.is_bulk_load());
+        let mut merge = Merge {
+            output: Output {
+                writer: BlockWriter::new(pager.file(), &self.space),
+                pager,
+                geometry,
+                is_bulk_load,
+                progress,
+            },
+            gives_up_on_reads: last.failing_since.is_some_and(|since| since.elapsed() >= PATIENCE_WITH_READ_ERRORS),
+            replaced: last.dropped(&frozen.trees).flat_map(|tree| tree.blocks(pager)).collect(),
+        };
+        for (mut tree, plan, layers, rewrites) in plans {
+            let done = progress.load(Ordering::Relaxed) + plan.work;
+            plan.apply(&mut tree, layers, rewrites, &mut merge)?;
+            progress.fetch_max(done, Ordering::Relaxed);
+            trees.insert(tree.table, Arc::new(tree));
+        }
+
+        let Merge { output: Output { mut writer, .. }, mut replaced, .. } = merge;
         let mut live = last.manifest.live.clone();
         replaced.iter().flat_map(|block| block.extents()).for_each(|extent| live.remove(extent));
         live.extend(writer.written().iter());
         let manifest = Manifest { trees, next_table: TableId(self.next_table.load(Ordering::Relaxed)), live, history };
-        let manifest_block = writer.write(&manifest.encode(), Compressor::None, true, 0)?;
+        let manifest_block = writer.write(&Packing::PLAIN.pack(&manifest.encode(), 0), true, 0)?;
         replaced.extend(last.superblock.manifest);
         Ok(Written { manifest, manifest_block, extents: writer.finish()?, replaced })
     }

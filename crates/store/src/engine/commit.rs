@@ -90,18 +90,28 @@ impl Engine {
         Ok(position)
     }
 
-    /// A checkpoint writes a batch's bytes, and rewrites at most one leaf for each key and each leaf only once.
+    /// A checkpoint writes a batch's bytes, and rewrites at most one leaf for each key and each leaf only once. Past
+    /// what it rewrites in any case, it writes a run instead of rewriting more than a few entries for each key.
     fn set_space_aside(&self, sequencer: &mut Sequencer, commit: &Commit<'_>) -> Result<()> {
-        let version = self.version.load();
+        let (version, geometry) = (self.version.load(), &self.options.geometry);
         let mut rewrites = smallvec::SmallVec::<[(TableId, u64); 4]>::new();
         for &Touch { table, scattered } in commit.touches {
             // The table was dropped after the transaction began.
             let tree = version.trees.get(&table).ok_or(Error::Conflict)?;
-            let leaf = self.options.geometry.leaf(tree.kind.compressor()) as u64;
+            let leaf = geometry.leaf(tree.kind.compressor()) as u64;
             let so_far = sequencer.rewrites.get(&table).copied();
             // The first write to a table also rewrites the path to its leaf.
             let leaves = scattered + if so_far.is_none() { 2 } else { 0 };
-            rewrites.push((table, (leaves * leaf).min(tree.stored_bytes.saturating_sub(so_far.unwrap_or(0)))));
+            let so_far = so_far.unwrap_or(0);
+            let for_each = if so_far > geometry.cheap_rewrite as u64 && tree.kind.may_have_runs() {
+                leaf.min(
+                    2 * geometry.entries_per_change
+                        * (1 + tree.stored_bytes / tree.totals.entries.unsigned_abs().max(1)),
+                )
+            } else {
+                leaf
+            };
+            rewrites.push((table, (leaves * for_each).min(tree.stored_bytes.saturating_sub(so_far))));
         }
         let new_bytes = commit.batch.as_bytes().len() as u64 * 9 / 8;
         self.space

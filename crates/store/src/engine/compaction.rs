@@ -1,4 +1,4 @@
-//! Makes the data file smaller, by rewriting the blocks that lie thinly scattered or near its end.
+//! Makes the data file smaller, by merging runs down and rewriting the blocks that lie thinly scattered or near its end.
 //!
 //! Invariant: each step is an ordinary checkpoint that also rewrites some unchanged pages. So writes go on meanwhile,
 //! and a crash at any point loses nothing.
@@ -8,7 +8,7 @@ use parking_lot::MutexGuard;
 use super::{Checkpointer, Engine, Purpose, Store};
 use crate::data::{BlockRef, Extents};
 use crate::error::IoContext;
-use crate::{Result, TableId};
+use crate::{KeyRange, Result, TableId};
 
 /// For each table, ascending keys whose leaves are to be rewritten, along with the pages above them.
 pub(super) type Rewrites = foldhash::HashMap<TableId, Vec<Vec<u8>>>;
@@ -30,6 +30,15 @@ impl Store {
         let (engine, before) = (&*self.engine, self.allocated_bytes()?);
         let mut last = engine.checkpointer.lock();
         engine.checkpoint(&mut last, Purpose::Routine)?;
+        // Under scattered writes, runs may come as fast as they go.
+        let mut before_step = u64::MAX;
+        while let left @ 1.. = engine.entries_in_runs()
+            && left < std::mem::replace(&mut before_step, left)
+            && goes_on()
+        {
+            engine.rewrite(&mut last, Rewrites::default())?;
+            MutexGuard::bump(&mut last);
+        }
         for _ in 0..PASSES {
             let mut place = Some((TableId::CATALOG, Vec::new()));
             while let Some(from) = place.filter(|_| goes_on()) {
@@ -85,10 +94,21 @@ impl Engine {
         }
 
         self.space.lock().promise_near_start(bytes)?;
+        self.rewrite(last, rewrites).map(|()| next)
+    }
+
+    /// A checkpoint that also takes a step in merging down every table's runs.
+    pub(super) fn rewrite(&self, last: &mut Checkpointer, rewrites: Rewrites) -> Result<()> {
         last.rewrites = Some(rewrites);
         let outcome = self.checkpoint(last, Purpose::Routine);
         last.rewrites = None;
-        outcome.map(|()| next)
+        outcome
+    }
+
+    fn entries_in_runs(&self) -> u64 {
+        let version = self.version.load_full();
+        let runs = version.trees.values().flat_map(|tree| tree.runs.iter().map(|run| (tree.table, run)));
+        runs.map(|(table, run)| run.count(table, &KeyRange::default(), &version.pager)).sum()
     }
 }
 

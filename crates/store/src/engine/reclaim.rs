@@ -71,11 +71,14 @@ impl Engine {
         }
         while retired.pop_front_if(|oldest| oldest.epoch.strong_count() == 0 && oldest.replaced.is_empty()).is_some() {}
 
-        // Pinned memtables take their memory from the page cache, up to half of it.
+        // Pinned memtables and Bloom filters take their memory from the page cache, up to half of it.
         merged.retain(|(memtable, _)| memtable.strong_count() > 0);
         let pinned: usize = merged.iter().map(|(_, bytes)| bytes).sum();
         let allowance = self.options.page_budget() / 2;
-        pager.set_budget(self.options.page_budget() - pinned.min(allowance));
+        let version = self.version.load();
+        let filters: usize = version.trees.values().flat_map(|tree| &tree.runs).map(|run| run.filter.memory()).sum();
+        drop(version);
+        pager.set_budget(self.options.page_budget() - (pinned + filters).min(allowance));
         // One long read pins at most two memtables, and short ones have yet to let go of the last. That much is allowed
         // however large single commits have made them.
         if pinned > allowance && merged.len() > 3 {

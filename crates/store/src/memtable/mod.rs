@@ -99,6 +99,11 @@ impl Memtable {
         self.keys.load(Ordering::Relaxed)
     }
 
+    /// Takes the writer's lock.
+    pub fn keys_of(&self, table: TableId) -> u64 {
+        self.writer().keys_of(table)
+    }
+
     pub fn writer(&self) -> Writer<'_> {
         Writer::new(self)
     }

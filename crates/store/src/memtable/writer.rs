@@ -30,8 +30,8 @@ pub struct WriterState {
 type Waiting = ([u64; 2], Node<'static>);
 
 struct TableState {
+    keys: u64,
     finger: Finger,
-
     backlog: Vec<Waiting>,
 }
 
@@ -58,9 +58,11 @@ impl<'a> Writer<'a> {
     /// Of two entries with one key, the later wins.
     pub fn put<'e>(&mut self, table: TableId, entries: impl Iterator<Item = Entry<'e>>, position: u64) {
         let (memtable, WriterState { arena, tables, random }) = (self.memtable, &mut *self.state);
-        let TableState { finger, backlog } = tables
-            .entry(table)
-            .or_insert_with(|| TableState { finger: Finger([memtable.head; LEVELS]), backlog: Vec::new() });
+        let TableState { keys: table_keys, finger, backlog } = tables.entry(table).or_insert_with(|| TableState {
+            keys: 0,
+            finger: Finger([memtable.head; LEVELS]),
+            backlog: Vec::new(),
+        });
         let keeps_order = memtable.ordered_tables.load(Ordering::Relaxed) & order_bit(table) != 0;
         let (mut keys, mut scattered) = (0, 0);
 
@@ -96,11 +98,16 @@ impl<'a> Writer<'a> {
                 (keys, scattered) = (keys + 1, scattered + usize::from(!is_append));
             }
         }
+        *table_keys += keys as u64;
         for (counter, more) in [(&memtable.keys, keys), (&memtable.scattered_keys, scattered)] {
             counter.store(counter.load(Ordering::Relaxed) + more, Ordering::Relaxed);
         }
         let backlog_bytes = memtable.scattered_keys.load(Ordering::Relaxed) * size_of::<Waiting>();
         memtable.bytes.store(arena.bytes() + backlog_bytes, Ordering::Relaxed);
+    }
+
+    pub fn keys_of(&self, table: TableId) -> u64 {
+        self.state.tables.get(&table).map_or(0, |state| state.keys)
     }
 
     /// Links the backlog of every table that has this one's bit, and from now on each of their keys as it comes.

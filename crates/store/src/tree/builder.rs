@@ -3,13 +3,16 @@
 //! Each level collects entries until it has a page and a half, and then writes a page. So what is left when a run of
 //! entries ends is at least half a page, and a leaf that gains one entry does not split into a full and a tiny one.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::packing::{Job, Packed};
 use super::page::common_prefix;
 use super::{Node, Page, Pager};
 use crate::codec::Reader;
-use crate::data::{BlockRef, BlockWriter};
-use crate::{Compressor, Error, Geometry, Result, TableKind};
+use crate::data::{BlockRef, BlockWriter, Packing};
+use crate::{Compressor, Geometry, Result, TableKind};
 
 /// An entry this many times a leaf's size gets a block to itself, so that changes to its neighbours never copy it.
 const LARGE_ENTRY_FACTOR: usize = 4;
@@ -19,16 +22,32 @@ const FEW_ENTRIES: usize = 32;
 /// About what an entry's three lengths take.
 const ENTRY_OVERHEAD: usize = 3;
 
+/// Where one checkpoint's pages go.
+pub struct Output<'a> {
+    pub writer: BlockWriter<'a>,
+    pub pager: &'a Pager,
+    pub geometry: Geometry,
+    pub is_bulk_load: bool,
+    /// Counts the entries written.
+    pub progress: &'a AtomicU64,
+}
+
 pub struct Builder<'a, 'w> {
-    writer: &'a mut BlockWriter<'w>,
-    pager: &'a Pager,
+    output: &'a mut Output<'w>,
     kind: TableKind,
-    geometry: Geometry,
     /// Entries waiting for a page, leaves first.
     levels: Vec<Pending>,
+    /// Leaves, with their lower bounds, that join the level above once the first of them is compressed.
+    waiting: VecDeque<(Leaf, Vec<u8>)>,
+    waiting_bytes: usize,
     next_leaf_start: LeafStart,
-    pub is_bulk_load: bool,
     pub written_bytes: u64,
+}
+
+enum Leaf {
+    /// With the size of its body.
+    New(Job, usize),
+    Old(Node),
 }
 
 /// What the lower bound of the next leaf follows from.
@@ -100,22 +119,14 @@ impl Pending {
 }
 
 impl<'a, 'w> Builder<'a, 'w> {
-    pub fn new(writer: &'a mut BlockWriter<'w>, pager: &'a Pager, kind: TableKind, geometry: Geometry) -> Self {
-        let levels = vec![Pending::default()];
-        Self {
-            writer,
-            pager,
-            kind,
-            geometry,
-            levels,
-            next_leaf_start: LeafStart::Unknown,
-            is_bulk_load: false,
-            written_bytes: 0,
-        }
+    pub fn new(output: &'a mut Output<'w>, kind: TableKind) -> Self {
+        let (levels, next_leaf_start) = (vec![Pending::default()], LeafStart::Unknown);
+        Self { output, kind, levels, waiting: VecDeque::new(), waiting_bytes: 0, next_leaf_start, written_bytes: 0 }
     }
 
     fn target(&self, level: usize) -> usize {
-        if level == 0 { self.geometry.leaf(self.kind.compressor()) } else { self.geometry.page }
+        let geometry = &self.output.geometry;
+        if level == 0 { geometry.leaf(self.kind.compressor()) } else { geometry.page }
     }
 
     /// Says that the entries to come replace an old subtree with this lower bound.
@@ -137,24 +148,33 @@ impl<'a, 'w> Builder<'a, 'w> {
     }
 
     /// Whether adding `node` as it is would force out a page that is mostly empty.
-    pub fn would_strand_entries(&self, node: Node) -> bool {
+    pub fn would_strand_entries(&mut self, node: Node) -> Result<bool> {
+        if node.level > 0 {
+            self.take_all_waiting()?;
+        }
         let is_large_entry = node.level == 0 && node.block.entries == 1;
         let mut levels = self.levels.iter().enumerate().take(usize::from(node.level) + 1);
-        !is_large_entry && levels.any(|(level, pending)| (1..self.target(level) / 4).contains(&pending.size))
+        Ok(!is_large_entry && levels.any(|(level, pending)| (1..self.target(level) / 4).contains(&pending.size)))
     }
 
     pub fn add_subtree(&mut self, node: Node, start: &[u8]) -> Result<()> {
         (0..=node.level.into()).try_for_each(|level| self.flush(level))?;
         self.next_leaf_start = LeafStart::Unknown;
-        self.add_child(node, start)
+        if self.waiting.is_empty() {
+            return self.add_child(node, start);
+        }
+        self.waiting.push_back((Leaf::Old(node), start.into()));
+        Ok(())
     }
 
     /// Writes what is left, and returns the root.
     pub fn finish(&mut self) -> Result<Option<Node>> {
-        let mut level = 0;
+        self.flush(0)?;
+        self.take_all_waiting()?;
+        let mut level = 1;
         while level < self.levels.len() {
             let is_top = self.levels[level + 1..].iter().all(|above| above.entries.is_empty());
-            if level > 0 && is_top && self.levels[level].entries.len() == 1 {
+            if is_top && self.levels[level].entries.len() == 1 {
                 let block = BlockRef::decode(&mut Reader(&self.levels[level].values));
                 return Ok(block.map(|block| Node { block, level: level as u8 - 1 }));
             }
@@ -183,6 +203,9 @@ impl<'a, 'w> Builder<'a, 'w> {
     }
 
     fn flush(&mut self, level: usize) -> Result<()> {
+        if level > 0 {
+            self.take_all_waiting()?;
+        }
         match self.levels.get(level).map_or(0, |pending| pending.entries.len()) {
             0 => Ok(()),
             count => self.write_page(level, count),
@@ -191,29 +214,52 @@ impl<'a, 'w> Builder<'a, 'w> {
 
     fn write_page(&mut self, level: usize, count: usize) -> Result<()> {
         let (body, mut start, last) = self.levels[level].take_page(level as u8, count);
-        // Reading the page back catches a fault in memory before it is sealed under a valid checksum.
-        let page = Page::parse(body).ok_or_else(|| Error::Io {
-            action: "write a checkpoint",
-            source: std::io::Error::other("a page came out malformed"),
-        })?;
-        let (compressor, entries) = if level == 0 {
-            match std::mem::replace(&mut self.next_leaf_start, LeafStart::After(last)) {
-                LeafStart::At(bound) => start = bound,
-                LeafStart::After(previous) => start.truncate(common_prefix(&previous, &start) + 1),
-                LeafStart::Unknown => {}
+        if level > 0 {
+            return self.store(Packed::new(body, Packing::PLAIN)?, &start);
+        }
+        match std::mem::replace(&mut self.next_leaf_start, LeafStart::After(last)) {
+            LeafStart::At(bound) => start = bound,
+            LeafStart::After(previous) => start.truncate(common_prefix(&previous, &start) + 1),
+            LeafStart::Unknown => {}
+        }
+        let compressor = self.kind.compressor().unwrap_or(Compressor::None);
+        let (size, job) = (body.len(), Job::start(body, Packing { compressor, is_hasty: self.output.is_bulk_load }));
+        let backlog = job.useful_backlog() * self.target(0);
+        self.waiting.push_back((Leaf::New(job, size), start));
+        self.waiting_bytes += size;
+        while self.waiting_bytes > backlog {
+            self.take_first_waiting()?;
+        }
+        Ok(())
+    }
+
+    fn take_first_waiting(&mut self) -> Result<()> {
+        match self.waiting.pop_front() {
+            Some((Leaf::New(job, size), start)) => {
+                self.waiting_bytes -= size;
+                self.store(job.finish()?, &start)
             }
-            (self.kind.compressor().unwrap_or(Compressor::None), count as u64)
-        } else {
-            (Compressor::None, (0..count).map(|index| page.child(index).entries).sum())
-        };
-        let twinned = level > 0 || self.kind == TableKind::Catalog;
-        let block = self.writer.write(page.body(), compressor, twinned, entries)?;
+            Some((Leaf::Old(node), start)) => self.add_child(node, &start),
+            None => Ok(()),
+        }
+    }
+
+    /// Must come before any look at the levels above the leaves.
+    fn take_all_waiting(&mut self) -> Result<()> {
+        (0..self.waiting.len()).try_for_each(|_| self.take_first_waiting())
+    }
+
+    fn store(&mut self, Packed { page, block }: Packed, start: &[u8]) -> Result<()> {
+        let (level, count) = (page.level(), page.count());
+        let entries = if level == 0 { count as u64 } else { (0..count).map(|index| page.child(index).entries).sum() };
+        let block = self.output.writer.write(&block, level > 0 || self.kind == TableKind::Catalog, entries)?;
         self.written_bytes += block.stored_bytes();
+        self.output.progress.fetch_add(count as u64, Ordering::Relaxed);
         // New pages are likely to be read, unless they are a bulk load's. Even then, leaves of large entries are kept:
         // a scan spends next to nothing on them but the decompression.
-        if !(self.is_bulk_load && level == 0 && self.kind.compressor().is_some() && count > FEW_ENTRIES) {
-            self.pager.remember(block, Arc::new(page));
+        if !(self.output.is_bulk_load && level == 0 && self.kind.compressor().is_some() && count > FEW_ENTRIES) {
+            self.output.pager.remember(block, Arc::new(page));
         }
-        self.add_child(Node { block, level: level as u8 }, &start)
+        self.add_child(Node { block, level }, start)
     }
 }

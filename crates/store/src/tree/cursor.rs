@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::page::Slot;
 use super::pager::Need;
 use super::readahead::{Lookahead, nearest};
-use super::{Node, Page, Pager, Path, Tree};
+use super::{Node, Page, Pager, Path};
 use crate::{Direction, KeyRange, Result, TableId};
 
 /// It can overshoot the range within the last leaf: the caller compares keys with the range's far end.
@@ -19,9 +19,9 @@ pub struct TreeCursor {
 }
 
 impl TreeCursor {
-    pub fn new(table: TableId, tree: Option<&Tree>) -> Self {
+    pub fn new(table: TableId, root: Option<Node>) -> Self {
         let (leaf, slot, lookahead) = Default::default();
-        Self { root: tree.and_then(|tree| tree.root), path: Path::new(table), leaf, slot, lookahead }
+        Self { root, path: Path::new(table), leaf, slot, lookahead }
     }
 
     /// The current key and value; a tombstone has no value.

@@ -2,81 +2,61 @@
 //!
 //! A subtree that must change but cannot be read becomes a [`LostRange`], so damage never stops a checkpoint.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use super::builder::Builder;
 use super::page::Slot;
-use super::{Bounds, LONGEST_CEILING, LostRange, Node, Page, Pager, Tree};
-use crate::data::{BlockRef, BlockWriter};
+use super::{Bounds, LONGEST_CEILING, LostRange, Node, Output, Page, Pager, Tree};
+use crate::Result;
+use crate::data::BlockRef;
 use crate::error::IoContext;
-use crate::memtable::Recent;
+use crate::overlay::Changes;
 use crate::range::compare_keys;
-use crate::{Geometry, Result};
 
 /// What the merges of one checkpoint share.
-pub struct Merge<'a, 'w> {
-    pub writer: &'a mut BlockWriter<'w>,
-    pub pager: &'a Pager,
-    pub geometry: Geometry,
-    pub is_bulk_load: bool,
+pub struct Merge<'a> {
+    pub output: Output<'a>,
     /// Whether a read that the device fails counts as damage. If not, it fails the merge.
     pub gives_up_on_reads: bool,
     /// Collects the blocks that the new trees no longer use.
-    pub replaced: &'a mut Vec<BlockRef>,
-    /// Counts the changes merged.
-    pub progress: &'a AtomicU64,
+    pub replaced: Vec<BlockRef>,
 }
 
-impl Merge<'_, '_> {
-    /// The leaves that hold the keys of `rewrites`, which ascend, are written anew even if they do not change.
-    pub fn run(&mut self, old: &Tree, changes: Recent, rewrites: &[Vec<u8>]) -> Result<Tree> {
-        let mut builder = Builder::new(self.writer, self.pager, old.kind, self.geometry);
-        builder.is_bulk_load = self.is_bulk_load;
-        let (pager, progress) = (self.pager, self.progress);
-        let mut walk = Walk {
-            tree: old.clone(),
-            changes,
-            rewrites,
-            builder,
-            pager,
-            replaced: self.replaced,
-            progress,
-            gives_up_on_reads: self.gives_up_on_reads,
-        };
-        match old.root {
+impl Merge<'_> {
+    /// Changes a table's base. The leaves that hold the keys of `rewrites`, which ascend, are written anew even if they
+    /// do not change.
+    pub fn run(&mut self, tree: &mut Tree, changes: Changes<'_>, rewrites: &[Vec<u8>]) -> Result<()> {
+        let Self { output, gives_up_on_reads, replaced } = self;
+        let (pager, builder) = (output.pager, Builder::new(output, tree.kind));
+        let mut walk =
+            Walk { tree, changes, rewrites, builder, pager, replaced, gives_up_on_reads: *gives_up_on_reads };
+        match walk.tree.root {
             Some(root) => walk.visit(root, Bounds::default())?,
             None => walk.add_changes(None)?,
         }
         walk.tree.root = walk.builder.finish()?;
         walk.tree.stored_bytes += walk.builder.written_bytes;
-        Ok(walk.tree)
+        Ok(())
     }
 }
 
 struct Walk<'a, 'w> {
-    tree: Tree,
-    changes: Recent,
+    tree: &'a mut Tree,
+    changes: Changes<'a>,
     rewrites: &'a [Vec<u8>],
     builder: Builder<'a, 'w>,
     pager: &'a Pager,
     replaced: &'a mut Vec<BlockRef>,
-    progress: &'a AtomicU64,
     gives_up_on_reads: bool,
 }
 
 impl Walk<'_, '_> {
-    fn has_change_before(&self, end: Option<&[u8]>) -> bool {
-        self.changes.entry().is_some_and(|(key, _)| end.is_none_or(|end| compare_keys(key, end).is_lt()))
-    }
-
     fn has_rewrite_within(&self, bounds: Bounds<'_>) -> bool {
         let first = self.rewrites.get(self.rewrites.partition_point(|key| key[..] < *bounds.start));
         first.is_some_and(|key| bounds.end.is_none_or(|end| key[..] < *end))
     }
 
     fn visit(&mut self, node: Node, bounds: Bounds<'_>) -> Result<()> {
-        let must_change = self.has_change_before(bounds.end);
-        if !must_change && !self.has_rewrite_within(bounds) && !self.builder.would_strand_entries(node) {
+        let must_change = self.changes.has_any_before(bounds.end);
+        if !must_change && !self.has_rewrite_within(bounds) && !self.builder.would_strand_entries(node)? {
             return self.builder.add_subtree(node, bounds.start);
         }
         let page = match self.pager.page_once(node.block, node.level) {
@@ -99,7 +79,19 @@ impl Walk<'_, '_> {
             self.pager.forget(node.block);
             return self.merge_leaf(&page, bounds);
         }
-        (0..page.count()).try_for_each(|index| self.visit(Node::child_of(&page, index), bounds.of_child(&page, index)))
+        let replaced_before = self.replaced.len();
+        let mut is_reading_ahead = node.level > 1;
+        for index in 0..page.count() {
+            // Where changes fall in every other leaf or more, reading all of them at once beats waiting for each.
+            let rewritten = self.replaced.len() - replaced_before;
+            if !is_reading_ahead && rewritten >= 2 && 2 * rewritten >= index && self.changes.has_any_before(bounds.end)
+            {
+                self.pager.read_ahead((index..page.count()).map(|index| page.child(index)));
+                is_reading_ahead = true;
+            }
+            self.visit(Node::child_of(&page, index), bounds.of_child(&page, index))?;
+        }
+        Ok(())
     }
 
     fn merge_leaf(&mut self, leaf: &Page, bounds: Bounds<'_>) -> Result<()> {
@@ -120,7 +112,7 @@ impl Walk<'_, '_> {
 
     #[inline]
     fn add_changes(&mut self, end: Option<&[u8]>) -> Result<()> {
-        while self.has_change_before(end)
+        while self.changes.has_any_before(end)
             && let Some((key, value)) = self.changes.entry()
         {
             if value.is_some() || self.tree.lost.iter().any(|lost| lost.keys.contains(key)) {
@@ -129,9 +121,7 @@ impl Walk<'_, '_> {
                     key[..key.len().min(LONGEST_CEILING)].clone_into(&mut self.tree.ceiling);
                 }
             }
-            self.changes.advance();
-            // Only this thread writes the counter.
-            self.progress.store(self.progress.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+            self.changes.advance()?;
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
-//! A table's checkpointed contents: an immutable B+tree.
+//! A table's checkpointed contents: an immutable B+tree, its *base*, and any runs above it.
 
 mod builder;
 mod cursor;
 mod merge;
+mod packing;
 mod page;
 mod pager;
 mod path;
@@ -12,6 +13,7 @@ mod survey;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use builder::{Builder, Output};
 pub use cursor::TreeCursor;
 pub use merge::Merge;
 pub use page::Page;
@@ -21,6 +23,7 @@ use path::Path;
 use crate::codec::{Put, Reader};
 use crate::data::BlockRef;
 use crate::range::compare_keys;
+use crate::runs::{Fingerprint, Found, Run};
 use crate::{Damage, KeyRange, Result, TableId, TableKind, Totals};
 
 /// A tree's ceiling is cut to this length, as the manifest holds one for every table.
@@ -31,12 +34,16 @@ pub struct Tree {
     pub table: TableId,
     pub kind: TableKind,
     pub totals: Totals,
-    /// The size of all its blocks in the file.
+    /// The size of all its blocks in the file, with those of its runs.
     pub stored_bytes: u64,
     pub root: Option<Node>,
-    /// No key in the tree starts with more than this. A key beyond it needs no search, and writing one is an append.
+    /// No key in the base starts with more than this. A key beyond it needs no search, and writing one is an append.
     pub ceiling: Vec<u8>,
     pub lost: Vec<LostRange>,
+    /// Newest first.
+    pub runs: Vec<Run>,
+    /// The key from which on runs are next merged down.
+    pub sweep: Vec<u8>,
 }
 
 /// The root of a subtree.
@@ -58,22 +65,28 @@ pub struct LostRange {
 
 impl Tree {
     pub fn new(table: TableId, kind: TableKind) -> Self {
-        let (totals, ceiling, lost) = Default::default();
-        Self { table, kind, totals, stored_bytes: 0, root: None, ceiling, lost }
+        let (totals, ceiling, lost, runs, sweep) = Default::default();
+        Self { table, kind, totals, stored_bytes: 0, root: None, ceiling, lost, runs, sweep }
     }
 
     /// The leaf that holds a key's value, and where in it.
     pub fn get(&self, key: &[u8], pager: &Pager) -> Result<Option<(Arc<Page>, Range<usize>)>> {
-        if let Some(root) = self.root.filter(|_| !self.is_append(key)) {
-            let leaf = Path::new(self.table).descend(root, pager, |page| page.restart_for(key))?;
-            if let (_, Some(value)) = leaf.search(key) {
-                return Ok(value.map(|span| (leaf, span)));
-            }
+        let mut found = if self.runs.is_empty() { None } else { self.find_in_runs(key, pager)? };
+        if let Some(root) = self.root.filter(|_| found.is_none() && !self.is_append(key)) {
+            found = root.find(self.table, key, pager)?;
+        }
+        if let Some((leaf, value)) = found {
+            return Ok(value.map(|span| (leaf, span)));
         }
         match self.lost.iter().find(|lost| lost.keys.contains(key)) {
             Some(lost) => Err(self.damage_of(lost).into()),
             None => Ok(None),
         }
+    }
+
+    fn find_in_runs(&self, key: &[u8], pager: &Pager) -> Result<Option<Found>> {
+        let print = Fingerprint::of(key);
+        self.runs.iter().find_map(|run| run.get(self.table, key, print, pager).transpose()).transpose()
     }
 
     pub fn damage_of(&self, lost: &LostRange) -> Damage {
@@ -96,17 +109,17 @@ impl Tree {
         out.put_bytes(&self.ceiling);
         out.put_varint(self.lost.len() as u64);
         for lost in &self.lost {
-            out.put_bytes(&lost.keys.start);
-            out.put_optional(lost.keys.end.as_deref());
+            lost.keys.encode(out);
             lost.node.encode(out);
         }
+        out.put_varint(self.runs.len() as u64);
+        self.runs.iter().for_each(|run| run.encode(out));
+        out.put_bytes(&self.sweep);
     }
 
     pub fn decode(reader: &mut Reader<'_>) -> Option<Self> {
-        let decode_lost = |reader: &mut Reader<'_>| {
-            let keys = KeyRange { start: reader.bytes()?.into(), end: reader.optional()?.map(Vec::from) };
-            Some(LostRange { keys, node: Node::decode(reader)? })
-        };
+        let decode_lost =
+            |reader: &mut Reader<'_>| Some(LostRange { keys: KeyRange::decode(reader)?, node: Node::decode(reader)? });
         Some(Self {
             table: TableId(reader.varint()?),
             kind: TableKind::decode(reader)?,
@@ -115,21 +128,29 @@ impl Tree {
             root: if reader.u8()? == 0 { None } else { Some(Node::decode(reader)?) },
             ceiling: reader.bytes()?.into(),
             lost: (0..reader.varint()?).map(|_| decode_lost(reader)).collect::<Option<_>>()?,
+            runs: (0..reader.varint()?).map(|_| Run::decode(reader)).collect::<Option<_>>()?,
+            sweep: reader.bytes()?.into(),
         })
     }
 }
 
 impl Node {
+    #[inline]
+    pub fn find(self, table: TableId, key: &[u8], pager: &Pager) -> Result<Option<Found>> {
+        let leaf = Path::new(table).descend(self, pager, |page| page.restart_for(key))?;
+        Ok(leaf.search(key).1.map(|value| (leaf, value)))
+    }
+
     fn child_of(page: &Page, index: usize) -> Self {
         Self { block: page.child(index), level: page.level() - 1 }
     }
 
-    fn encode(self, out: &mut Vec<u8>) {
+    pub fn encode(self, out: &mut Vec<u8>) {
         out.push(self.level);
         self.block.encode(out);
     }
 
-    fn decode(reader: &mut Reader<'_>) -> Option<Self> {
+    pub fn decode(reader: &mut Reader<'_>) -> Option<Self> {
         Some(Self { level: reader.u8()?, block: BlockRef::decode(reader)? })
     }
 }

@@ -145,6 +145,10 @@ impl Page {
         &self.body
     }
 
+    pub fn values_start(&self) -> usize {
+        self.restarts[0].at.value as usize
+    }
+
     pub fn level(&self) -> u8 {
         self.level
     }

@@ -1,22 +1,50 @@
 //! What a tree's inner pages tell without a walk through its leaves.
 
 use super::{Bounds, Node, Pager, Path, Tree};
-use crate::KeyRange;
 use crate::data::BlockRef;
+use crate::{KeyRange, TableId};
 
-impl Tree {
+impl Node {
     /// How many entries a range holds. Exact, unless a page at either end is damaged.
-    pub fn count(&self, range: &KeyRange, pager: &Pager) -> u64 {
-        let Some(root) = self.root else { return 0 };
+    pub fn count(self, table: TableId, range: &KeyRange, pager: &Pager) -> u64 {
         let entries_below = |key: &[u8]| {
-            let mut path = Path::new(self.table);
-            let leaf = path.descend(root, pager, |page| page.restart_for(key));
+            let mut path = Path::new(table);
+            let leaf = path.descend(self, pager, |page| page.restart_for(key));
             path.entries_before() + leaf.map_or(0, |leaf| leaf.search(key).0 as u64)
         };
-        range.end.as_deref().map_or(root.block.entries, entries_below).saturating_sub(entries_below(&range.start))
+        range.end.as_deref().map_or(self.block.entries, entries_below).saturating_sub(entries_below(&range.start))
     }
 
-    /// Ranges that cover every key once, in an order that reads the file from front to back.
+    /// Those beneath a damaged inner page cannot be found.
+    pub fn list_blocks(self, pager: &Pager, blocks: &mut Vec<BlockRef>) {
+        walk(self, Bounds::default(), pager, &mut |block, _, _| {
+            blocks.push(block);
+            true
+        });
+    }
+}
+
+impl Tree {
+    /// How many entries a range holds, counting a key once for each layer that has it.
+    pub fn count(&self, range: &KeyRange, pager: &Pager) -> u64 {
+        let in_runs = self.runs.iter().map(|run| run.count(self.table, range, pager));
+        in_runs.chain(self.root.map(|root| root.count(self.table, range, pager))).sum()
+    }
+
+    /// The number of entries and the bounds of the base's leaf for a key, or of its last. An unreadable page stands
+    /// for the leaves beneath it.
+    pub fn leaf_for(&self, key: Option<&[u8]>, pager: &Pager) -> (u64, KeyRange) {
+        fn descend(node: Node, bounds: Bounds<'_>, key: Option<&[u8]>, pager: &Pager) -> (u64, KeyRange) {
+            let Some(page) = (node.level > 0).then(|| pager.page(node.block, node.level).ok()).flatten() else {
+                return (node.block.entries, bounds.to_range());
+            };
+            let index = key.map_or(page.count() - 1, |key| page.restart_for(key));
+            descend(Node::child_of(&page, index), bounds.of_child(&page, index), key, pager)
+        }
+        self.root.map(|root| descend(root, Bounds::default(), key, pager)).unwrap_or_default()
+    }
+
+    /// Ranges that cover every key once, in an order that reads the base from the front of the file to its back.
     pub fn ranges_in_file_order(&self, pager: &Pager) -> Vec<KeyRange> {
         let Some(root) = self.root else { return vec![KeyRange::default()] };
         // The first and last offsets of each stretch of leaves that follow one another in both orders.
@@ -49,12 +77,9 @@ impl Tree {
 
     /// Every block that can be found. Those beneath a damaged inner page cannot.
     pub fn blocks(&self, pager: &Pager) -> Vec<BlockRef> {
-        let mut blocks = Vec::new();
+        let mut blocks = self.runs.iter().flat_map(|run| run.blocks(pager)).collect();
         for node in self.root.into_iter().chain(self.lost.iter().map(|lost| lost.node)) {
-            walk(node, Bounds::default(), pager, &mut |block, _, _| {
-                blocks.push(block);
-                true
-            });
+            node.list_blocks(pager, &mut blocks);
         }
         blocks
     }

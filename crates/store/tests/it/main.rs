@@ -9,5 +9,6 @@ mod history;
 mod mapping;
 mod model;
 mod readahead;
+mod runs;
 mod support;
 mod transactions;

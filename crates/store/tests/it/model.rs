@@ -100,6 +100,7 @@ fn protected(store: &Store) -> Snapshot {
 
 #[test]
 fn snapshots_match_the_model_through_checkpoints_and_restarts() {
+    let mut checks_with_runs = 0;
     for seed in seeds(12) {
         println!("seed {seed}");
         let (disk, random) = (SimulatedDisk::new(seed), &mut Rng::with_seed(seed));
@@ -112,7 +113,10 @@ fn snapshots_match_the_model_through_checkpoints_and_restarts() {
             model = next;
             match random.u8(..100) {
                 0..10 => store.checkpoint().unwrap(),
-                10..20 => check(&store.snapshot(), &model, random),
+                10..20 => {
+                    check(&store.snapshot(), &model, random);
+                    checks_with_runs += u32::from(model.keys().any(|&table| store.snapshot().runs(table) > 0));
+                }
                 20..25 => {
                     if let Some((snapshot, then)) = held[random.usize(..2)].replace((protected(&store), model.clone()))
                     {
@@ -127,7 +131,7 @@ fn snapshots_match_the_model_through_checkpoints_and_restarts() {
                 _ => {}
             }
         }
-        store.checkpoint().unwrap();
+        store.compact(&|| true).unwrap();
         let snapshot = store.snapshot();
         assert_eq!(read_model(&snapshot), model);
         for (&table, entries) in &model {
@@ -138,4 +142,5 @@ fn snapshots_match_the_model_through_checkpoints_and_restarts() {
             );
         }
     }
+    assert!(checks_with_runs > 0);
 }
