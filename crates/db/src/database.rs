@@ -156,8 +156,9 @@ impl Db {
         store_options: skink_store::Options,
         options: Options,
     ) -> Result<Self> {
-        let workspace =
-            Workspace::new(options.sort_budget(), move || Ok(Box::new(tempfile::tempfile_in(&spill_folder)?)));
+        let workspace = Workspace::with_workers(crate::read::shared_workers(), options.sort_budget(), move || {
+            Ok(Box::new(tempfile::tempfile_in(&spill_folder)?))
+        });
         let store = Arc::new(Store::open(fs, store_options).coded()?);
         let db = Self {
             store,

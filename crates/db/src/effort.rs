@@ -66,6 +66,17 @@ impl Effort {
         DOCUMENTS.set(DOCUMENTS.get() + u64::from(is_found));
     }
 
+    pub(crate) fn count_documents(count: u64) {
+        DOCUMENTS.set(DOCUMENTS.get() + count);
+    }
+
+    /// For reading ahead, which counts only once it has been used.
+    pub(crate) fn without_counting_documents(read: impl FnOnce()) {
+        let before = DOCUMENTS.get();
+        read();
+        DOCUMENTS.set(before);
+    }
+
     pub(crate) fn note_collection_scan() {
         HAS_SCANNED.set(true);
     }

@@ -12,7 +12,7 @@ pub use crate::effort::Effort;
 pub use crate::expiry::Expiry;
 pub use crate::indexes::IndexesCreated;
 pub use crate::plan_cache::ShapeReport;
-pub use crate::read::{Aggregate, Cursor, Explain, Verbosity};
+pub use crate::read::{Aggregate, Cursor, Explain, Verbosity, shared_workers};
 pub use crate::receipts::Receipt;
 pub use crate::statistics::IndexReport;
 pub use crate::storage::StorageReport;

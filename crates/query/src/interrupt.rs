@@ -72,6 +72,10 @@ impl Interrupt {
         Self { watch: Some(Arc::new(Watch { shutdown: Some(shutdown), ..Watch::default() })), ..Self::default() }
     }
 
+    pub(crate) fn watched_by(watch: Arc<Watch>) -> Self {
+        Self { watch: Some(watch), ..Self::default() }
+    }
+
     pub fn watch(&mut self) -> &Arc<Watch> {
         self.watch.get_or_insert_default()
     }
@@ -131,8 +135,13 @@ impl Phase<'_> {
     /// Counts a step, and ticks.
     #[inline]
     pub fn step(&self) -> Result<()> {
+        self.steps(1)
+    }
+
+    #[inline]
+    pub fn steps(&self, count: u64) -> Result<()> {
         if let Some(watch) = &self.0.watch {
-            watch.done.store(watch.done.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+            watch.done.store(watch.done.load(Ordering::Relaxed) + count, Ordering::Relaxed);
         }
         self.0.tick()
     }

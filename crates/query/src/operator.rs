@@ -3,6 +3,7 @@
 use skink_value::{Doc, DocBuf, Result};
 use smallvec::SmallVec;
 
+use crate::parallel::Division;
 use crate::{Context, RecordId};
 
 pub type Plan = Box<dyn Operator>;
@@ -19,6 +20,14 @@ pub trait Operator: Send {
     fn release(&mut self);
 
     fn describe(&self) -> Description;
+
+    /// For a collection scan that has not started, and the stages above it that take each row by itself.
+    fn divide(&self) -> Option<Division> {
+        None
+    }
+
+    /// In a plan that can be divided, visits all that `describe` counts. The documents examined come first.
+    fn visit_counts(&mut self, _visit: &mut dyn FnMut(&mut u64)) {}
 }
 
 #[derive(Clone, Copy)]

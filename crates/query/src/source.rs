@@ -1,5 +1,6 @@
 //! What a query reads: one collection at one moment.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use skink_value::key::Direction;
@@ -12,6 +13,11 @@ use crate::statistics::IndexStatistics;
 /// A document's place in its collection. Ids only grow, so their order is the order of insertion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RecordId(pub u64);
+
+impl RecordId {
+    /// Past every record's.
+    pub const END: Self = Self(1 << 60);
+}
 
 /// The index entries at positions from `start` up to, and not including, `end`.
 ///
@@ -28,6 +34,15 @@ pub struct KeyRange {
 pub struct ViewStages {
     pub stages: ArrayBuf,
     pub collation: Collation,
+}
+
+/// How much a collection holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub documents: u64,
+    pub bytes: u64,
+    /// No record has a higher id.
+    pub last_id: RecordId,
 }
 
 /// A snapshot of a collection and its indexes. A collection that does not exist is an empty source with no indexes.
@@ -50,6 +65,22 @@ pub trait Source {
 
     /// The documents in record order, starting past `after`.
     fn scan(&self, direction: Direction, after: Option<RecordId>) -> Box<dyn RecordCursor>;
+
+    /// The documents whose record ids are in a range.
+    fn scan_part(&self, ids: Range<u64>, direction: Direction) -> Box<dyn RecordCursor>;
+
+    /// For a source that can be shared. Free to ask for.
+    fn extent(&self) -> Option<Extent> {
+        None
+    }
+
+    /// The same snapshot for other threads, in order to scan it.
+    fn share(&self) -> Option<Arc<dyn SharedSource>> {
+        None
+    }
+
+    /// Adds documents that were read through [`Self::share`] to the operation's effort.
+    fn count_examined(&self, _documents: u64) {}
 
     /// Replaces the contents of `document` with a record's, or returns false if there is no such record.
     fn fetch(&self, id: RecordId, document: &mut Vec<u8>) -> Result<bool>;
@@ -76,6 +107,15 @@ pub trait Source {
     fn plan_notes(&self) -> Option<&PlanNotes> {
         None
     }
+}
+
+/// A [`Source`] that any thread may read. It pins its snapshot for as long as it lives.
+pub trait SharedSource: Send + Sync {
+    /// What `body` reads counts as no operation's effort.
+    fn read(&self, body: &mut dyn FnMut(&dyn Source));
+
+    /// About how many records have ids in the range, for the price of two lookups.
+    fn estimate(&self, ids: Range<u64>) -> u64;
 }
 
 /// Starts before its first record. It pins its snapshot for as long as it lives.

@@ -6,8 +6,10 @@ mod explain;
 mod on_view;
 mod rehearsal;
 mod report;
+mod shared;
 mod source;
 mod tail;
+mod workers;
 
 pub(crate) use by_id::IdKey;
 use by_id::IdLookup;
@@ -20,7 +22,8 @@ use skink_query::plan::{Count, Distinct, Find, Selection};
 use skink_query::{Context, Plan, Scope};
 use skink_store::Snapshot;
 use skink_value::{Array, ArrayBuf, Result, Value, ensure};
-pub(crate) use source::{View, record_id};
+pub(crate) use source::{View, keys_of, record_id};
+pub use workers::shared_workers;
 
 use crate::output::Output;
 use crate::{Db, Operation, Within};

@@ -1,16 +1,18 @@
 //! A collection at a snapshot, in the form that queries read.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::Arc;
 
 use skink_query::index::{Index, IndexKey};
 use skink_query::plan::{PlanCache, PlanNotes};
 use skink_query::statistics::IndexStatistics;
-use skink_query::{IndexCursor, KeyRange, RecordCursor, RecordId, Source, ViewStages};
+use skink_query::{Extent, IndexCursor, KeyRange, RecordCursor, RecordId, SharedSource, Source, ViewStages};
 use skink_store::{Snapshot, TableId};
 use skink_value::key::Direction;
 use skink_value::{Doc, Namespace, Result, ensure};
 
+use super::shared::SharedView;
 use crate::Effort;
 use crate::catalog::{Catalog, Collection};
 use crate::error::{CodedIn, malformed};
@@ -92,6 +94,10 @@ pub fn record_id(key: &[u8]) -> Result<RecordId> {
     RecordKey::split_first(key).map(|(id, _)| id).ok_or_else(|| malformed("a record's key"))
 }
 
+pub fn keys_of(ids: Range<u64>) -> skink_store::KeyRange {
+    skink_store::KeyRange::new(&*RecordKey::new(RecordId(ids.start)), &*RecordKey::new(RecordId(ids.end)))
+}
+
 fn store_direction(direction: Direction) -> skink_store::Direction {
     match direction {
         Direction::Ascending => skink_store::Direction::Forward,
@@ -144,6 +150,27 @@ impl Source for View<'_> {
         let is_gone = |id| matches!(self.snapshot.get(self.records(), &RecordKey::new(id)), Ok(None));
         let has_lost_place = is_capped && after.is_some_and(is_gone);
         Box::new(Records { cursor, collection: self.collection.cloned(), has_lost_place })
+    }
+
+    fn scan_part(&self, ids: Range<u64>, direction: Direction) -> Box<dyn RecordCursor> {
+        Effort::note_collection_scan();
+        let cursor = self.snapshot.scan(self.records(), keys_of(ids), store_direction(direction));
+        Box::new(Records { cursor, collection: self.collection.cloned(), has_lost_place: false })
+    }
+
+    fn extent(&self) -> Option<Extent> {
+        let totals = self.snapshot.totals(self.records());
+        let (documents, bytes) = (totals.entries.try_into().ok()?, totals.value_bytes.try_into().ok()?);
+        Some(Extent { documents, bytes, last_id: RecordId(totals.watermark) })
+    }
+
+    fn share(&self) -> Option<Arc<dyn SharedSource>> {
+        Some(Arc::new(SharedView::new(self.collection?, self.snapshot)))
+    }
+
+    fn count_examined(&self, documents: u64) {
+        Effort::note_collection_scan();
+        Effort::count_documents(documents);
     }
 
     fn fetch(&self, id: RecordId, document: &mut Vec<u8>) -> Result<bool> {

@@ -4,6 +4,7 @@ mod crash;
 mod embedded;
 mod equivalence;
 mod expiry;
+mod parallel;
 mod snapshots;
 mod statistics;
 mod storage;

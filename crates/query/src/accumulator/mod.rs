@@ -12,6 +12,8 @@ mod series;
 mod table;
 mod window;
 
+use std::any::Any;
+
 use bumpalo::Bump;
 use skink_value::{ArrayWriter, Code, Collation, Doc, Error, Result, Value, ValueBuf};
 
@@ -27,7 +29,7 @@ use crate::Row;
 use crate::expression::{Expression, Reads, check_size};
 use crate::sort::SortOrder;
 
-pub(crate) trait Accumulate: Send {
+pub(crate) trait Accumulate: Any + Send {
     /// `None` is "missing".
     fn add(&mut self, value: Option<Value<'_>>, collation: &Collation) -> Result<()>;
 
@@ -37,6 +39,16 @@ pub(crate) trait Accumulate: Send {
     /// The memory that the state holds beyond its own size.
     fn heap_size(&self) -> usize {
         0
+    }
+
+    /// If this holds for two states, [`Self::merge`] gives to the bit what one state would for all of their values.
+    fn merges_exactly(&self) -> bool {
+        false
+    }
+
+    /// Takes in a state of the same accumulator whose values came later. Unless overridden, it adds that one's result.
+    fn merge(&mut self, mut later: Box<dyn Accumulate>, collation: &Collation) -> Result<()> {
+        self.add(Some(later.result()?.get()), collation)
     }
 }
 
@@ -70,6 +82,11 @@ impl Accumulator {
         let count = count.evaluate(group_key.as_doc().unwrap_or_default().into(), arena)?;
         let codes = if count.is_some() { [7548606; 3] } else { [7548607; 3] };
         Ok((self.start)(count_from(self.name, count, codes)?))
+    }
+
+    /// Whether its states merge exactly, for some values at least.
+    pub fn may_merge(&self) -> bool {
+        (self.start)(1).merges_exactly()
     }
 
     pub fn add_reads(&self, reads: &mut Reads) {

@@ -1,6 +1,8 @@
 //! Sums, averages and standard deviations. Each ignores what is not a number.
 
-use skink_value::{Collation, Decimal, Number, Result, Value, ValueBuf};
+use std::any::Any;
+
+use skink_value::{Collation, Decimal, Number, Result, Value, ValueBuf, error};
 
 use super::Accumulate;
 
@@ -64,6 +66,11 @@ impl Sum {
         }
     }
 
+    fn add_integers_of(&mut self, other: &Sum) {
+        self.integers += other.integers;
+        self.any_long |= other.any_long;
+    }
+
     fn total(&self) -> Number {
         let Compensated { sum: nearest, error: rest } = self.doubles.unwrap_or(Compensated::of_integer(self.integers));
         match (self.decimals, self.doubles, i64::try_from(self.integers)) {
@@ -89,6 +96,19 @@ impl Accumulate for Sum {
     fn result(&mut self) -> Result<ValueBuf> {
         Ok(ValueBuf::new(self.total()))
     }
+
+    /// With any other number, rounding depends on the order.
+    fn merges_exactly(&self) -> bool {
+        self.doubles.is_none() && self.decimals.is_none()
+    }
+
+    fn merge(&mut self, later: Box<dyn Accumulate>, _: &Collation) -> Result<()> {
+        same_kind::<Self>(later).map(|later| self.add_integers_of(&later))
+    }
+}
+
+fn same_kind<T: Any>(state: Box<dyn Any>) -> Result<Box<T>> {
+    state.downcast().map_err(|_| error!(InternalError, "cannot merge the states of different accumulators"))
 }
 
 #[derive(Default)]
@@ -112,6 +132,17 @@ impl Accumulate for Average {
             Number::Decimal(total) => Number::Decimal(total / self.count.into()),
             total => Number::Double(total.to_f64() / self.count as f64),
         })))
+    }
+
+    fn merges_exactly(&self) -> bool {
+        self.sum.merges_exactly()
+    }
+
+    fn merge(&mut self, later: Box<dyn Accumulate>, _: &Collation) -> Result<()> {
+        let later = same_kind::<Self>(later)?;
+        self.sum.add_integers_of(&later.sum);
+        self.count += later.count;
+        Ok(())
     }
 }
 

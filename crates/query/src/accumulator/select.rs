@@ -46,6 +46,10 @@ impl Accumulate for Edge {
     fn heap_size(&self) -> usize {
         self.value.as_ref().map_or(0, |value| value.payload().len())
     }
+
+    fn merges_exactly(&self) -> bool {
+        true
+    }
 }
 
 /// `$min` and `$max`, which skip nulls and keep the first of equal values.
@@ -77,6 +81,10 @@ impl Accumulate for Extreme {
 
     fn heap_size(&self) -> usize {
         self.best.heap_size()
+    }
+
+    fn merges_exactly(&self) -> bool {
+        true
     }
 }
 

@@ -4,6 +4,7 @@ use skink_value::{Doc, DocBuf, Result, Value, doc};
 
 use super::{Selection, counter};
 use crate::filter::Filter;
+use crate::parallel::{Digest, Gather, drain};
 use crate::{Context, Description, Operator, Plan, Row, Scope};
 
 /// A `count` command.
@@ -53,13 +54,45 @@ impl Counter {
         match &mut self.input {
             Input::Known(count) => Ok(*count),
             Input::Rows(rows) => {
-                let mut count = 0;
-                while rows.advance(context)? {
-                    count += 1;
-                }
-                Ok(count)
+                let mut tally = Tally(0);
+                drain(rows, &mut tally, context).map(|()| tally.0)
             }
         }
+    }
+}
+
+struct Tally(u64);
+
+impl Gather for Tally {
+    type Digest = Counting;
+
+    fn digest(&mut self) -> Counting {
+        Counting
+    }
+
+    fn take_row(&mut self, _: Row<'_>, _: &Context<'_>) -> Result<()> {
+        self.0 += 1;
+        Ok(())
+    }
+
+    fn take_part(&mut self, rows: u64, _: &Context<'_>) -> Result<bool> {
+        self.0 += rows;
+        Ok(true)
+    }
+}
+
+struct Counting;
+
+impl Digest for Counting {
+    type Part = u64;
+
+    fn start(&self) -> u64 {
+        0
+    }
+
+    fn add(&self, rows: &mut u64, _: Row<'_>) -> Result<usize> {
+        *rows += 1;
+        Ok(0)
     }
 }
 

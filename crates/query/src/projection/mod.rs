@@ -6,6 +6,8 @@ mod parse;
 mod tree;
 mod write;
 
+use std::sync::Arc;
+
 use bumpalo::Bump;
 use skink_value::{Doc, DocWriter, FieldPath, Result};
 
@@ -96,12 +98,12 @@ impl Projection {
 
     /// The operator that projects each row of `input`.
     pub fn plan(self, input: Plan) -> Plan {
-        rewrite(input, Project { projection: self, arena: Bump::new() })
+        rewrite(input, Project { projection: Arc::new(self), arena: Bump::new() })
     }
 }
 
 struct Project {
-    projection: Projection,
+    projection: Arc<Projection>,
     arena: Bump,
 }
 
@@ -111,5 +113,10 @@ impl Rewrite for Project {
     fn write(&mut self, row: Row<'_>, output: &mut DocWriter<'_>) -> Result<()> {
         self.arena.reset();
         self.projection.apply_in(row, &self.arena, output)
+    }
+
+    fn copier(&self) -> Option<Box<dyn Fn() -> Self + Send + Sync>> {
+        let projection = Arc::clone(&self.projection);
+        Some(Box::new(move || Self { projection: Arc::clone(&projection), arena: Bump::new() }))
     }
 }

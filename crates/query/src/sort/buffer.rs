@@ -3,12 +3,18 @@
 //! Invariant: offsets grow in order of arrival, which is what keeps an unstable sort of the entries stable.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
+
+use skink_value::Result;
+
+use super::split;
+use crate::{Interrupt, Workspace};
 
 /// The bytes of a key that its entry holds. Most comparisons need no more, and so miss no cache.
 const PREFIX: usize = 12;
 
 #[derive(Clone, Copy)]
-struct Entry {
+pub(super) struct Entry {
     prefix: (u64, u32),
     offset: u32,
     key_size: u32,
@@ -27,7 +33,7 @@ impl Entry {
     }
 
     #[inline]
-    fn compare(&self, other: &Self, bytes: &[u8]) -> Ordering {
+    pub fn compare(&self, other: &Self, bytes: &[u8]) -> Ordering {
         self.prefix.cmp(&other.prefix).then_with(|| {
             let by_key = if self.key_size.min(other.key_size) as usize <= PREFIX {
                 self.key_size.cmp(&other.key_size)
@@ -41,22 +47,29 @@ impl Entry {
 
 /// Holds less than 4 GiB, which its owner sees to.
 #[derive(Default)]
-pub(super) struct Buffer {
+pub struct Buffer {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
 }
 
 impl Buffer {
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.entries.len()
     }
 
-    /// The memory that it would use with one more pair of this size.
+    /// The memory that it uses.
     #[inline]
-    pub fn size_with(&self, pair_size: usize) -> usize {
-        self.bytes.len() + pair_size + (self.entries.len() + 1) * size_of::<Entry>()
+    pub fn size(&self) -> usize {
+        self.bytes.len() + size_of_val(&*self.entries)
     }
 
+    /// The memory that one more pair of this size would add.
+    #[inline]
+    pub(super) fn size_of_pair(pair_size: usize) -> usize {
+        pair_size + size_of::<Entry>()
+    }
+
+    /// The payload is the pieces joined.
     #[inline]
     pub fn push(&mut self, key: &[u8], payload: &[&[u8]]) {
         let mut prefix = [0; 16];
@@ -74,12 +87,19 @@ impl Buffer {
         });
     }
 
-    pub fn sort(&mut self) {
-        self.entries.sort_unstable_by(|a, b| a.compare(b, &self.bytes));
+    pub(super) fn append(&mut self, later: &Buffer) {
+        let shift = self.bytes.len() as u32;
+        self.bytes.extend_from_slice(&later.bytes);
+        self.entries.extend(later.entries.iter().map(|entry| Entry { offset: entry.offset + shift, ..*entry }));
+    }
+
+    pub(super) fn sort(self, workspace: &Arc<Workspace>, interrupt: &Interrupt) -> Result<SortedBuffer> {
+        let (bytes, mut entries) = (Arc::new(self.bytes), self.entries);
+        split::sort(&mut entries, &bytes, workspace, interrupt).map(|()| SortedBuffer { bytes, entries })
     }
 
     /// Drops all but the `count` least pairs, and returns the greatest key kept. `count` is from 1 to the length.
-    pub fn keep_least(&mut self, count: usize) -> Vec<u8> {
+    pub(super) fn keep_least(&mut self, count: usize) -> Vec<u8> {
         let (_, greatest, _) = self.entries.select_nth_unstable_by(count - 1, |a, b| a.compare(b, &self.bytes));
         let greatest = greatest.key(&self.bytes).to_vec();
         self.entries.truncate(count);
@@ -95,14 +115,34 @@ impl Buffer {
         greatest
     }
 
+    /// The keys and payloads, in order of arrival.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.entries.iter().map(|entry| (entry.key(&self.bytes), entry.payload(&self.bytes)))
+    }
+}
+
+pub(super) struct SortedBuffer {
+    /// A worker that was given up on may still be reading them.
+    bytes: Arc<Vec<u8>>,
+    entries: Vec<Entry>,
+}
+
+impl SortedBuffer {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     #[inline]
     pub fn pair(&self, position: usize) -> (&[u8], &[u8]) {
         let entry = self.entries[position];
         (entry.key(&self.bytes), entry.payload(&self.bytes))
     }
 
-    pub fn clear(&mut self) {
-        self.bytes.clear();
-        self.entries.clear();
+    /// An empty buffer in the same memory.
+    pub fn recycle(self) -> Buffer {
+        let (mut bytes, mut entries) = (Arc::into_inner(self.bytes).unwrap_or_default(), self.entries);
+        bytes.clear();
+        entries.clear();
+        Buffer { bytes, entries }
     }
 }

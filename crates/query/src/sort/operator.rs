@@ -2,7 +2,9 @@
 
 use skink_value::{Doc, Result, doc};
 
+use super::intake::Intake;
 use super::{SortOrder, Sorted, Sorter};
+use crate::parallel::drain;
 use crate::plan::counter;
 use crate::{Context, Description, Operator, Plan, Row};
 
@@ -22,17 +24,11 @@ impl Sort {
     }
 
     fn sort_input(&mut self, context: &Context<'_>) -> Result<Sorted> {
-        let mut sorter = Sorter::new(context.workspace, self.allow_disk_use).with_limit(self.limit.unwrap_or(u64::MAX));
-        let mut key = Vec::new();
-        while self.input.advance(context)? {
-            context.interrupt.tick()?;
-            let row = self.input.row();
-            key.clear();
-            self.order.key(row, &mut key)?;
-            sorter.push_pieces(&key, &[row.document.as_bytes(), &row.metadata.to_bytes()])?;
-        }
+        let sorter = Sorter::new(context.workspace, self.allow_disk_use).with_limit(self.limit.unwrap_or(u64::MAX));
+        let mut intake = Intake::new(&self.order, sorter);
+        drain(&mut self.input, &mut intake, context)?;
         self.input.release();
-        sorter.finish(context.interrupt)
+        intake.sorter.finish(context.interrupt)
     }
 }
 

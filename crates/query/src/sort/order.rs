@@ -4,8 +4,8 @@
 
 use skink_value::key::{self, Direction};
 use skink_value::{
-    Code, Collation, Doc, DocBuf, Error, Field, FieldPath, MAX_MESSAGE_DEPTH, Number, Result, Value, bail, doc, ensure,
-    error,
+    Code, Collation, Doc, DocBuf, Error, Field, FieldPath, MAX_MESSAGE_DEPTH, Number, Result, Value, array_index, bail,
+    doc, ensure, error,
 };
 
 use super::operator::Sort;
@@ -18,13 +18,21 @@ use crate::{Plan, Row, Scope};
 pub struct SortOrder {
     fields: Vec<KeyField>,
     collation: Collation,
+    /// Whether the first field alone may turn a row away. With more than one other, or a position in a path, the rest
+    /// of its key could be an error, which a limit must not hide.
+    first_may_decide: bool,
 }
 
 impl SortOrder {
     /// `spec` has at least one field.
     pub fn parse(spec: &Doc, scope: &Scope) -> Result<Self> {
         ensure!(spec.iter().nth(MAX_KEY_FIELDS).is_none(), 13103, "a sort can have at most {MAX_KEY_FIELDS} fields");
-        Ok(Self { fields: spec.iter().map(key_field).collect::<Result<_>>()?, collation: scope.collation().clone() })
+        let fields: Vec<KeyField> = spec.iter().map(key_field).collect::<Result<_>>()?;
+        let is_plain = |KeyField { path, .. }: &KeyField| {
+            Measure::at_path(path.dotted()).is_none() && path.parts().iter().all(|part| array_index(part).is_none())
+        };
+        let first_may_decide = fields.len() <= 2 && fields.iter().all(is_plain);
+        Ok(Self { fields, collation: scope.collation().clone(), first_may_decide })
     }
 
     /// A `$meta` has its reserved path.
@@ -71,10 +79,37 @@ impl SortOrder {
         })
     }
 
+    /// Whether the row's key is below `cutoff`, if there is one. If so, it has replaced the contents of `key`.
+    #[inline]
+    pub(super) fn key_below(&self, row: Row<'_>, cutoff: Option<&[u8]>, key: &mut Vec<u8>) -> Result<bool> {
+        key.clear();
+        if let (Some(cutoff), true, [first, ..]) = (cutoff, self.first_may_decide, &self.fields[..])
+            && let Some(value) = only_value(row.document, &first.path)
+        {
+            key::encode(value, first.direction, &self.collation, key);
+            // No encoding is a prefix of another, so the first byte that differs is within both first fields.
+            if key.iter().zip(cutoff).find(|(ours, its)| ours != its).is_some_and(|(ours, its)| ours > its) {
+                return Ok(false);
+            }
+            key.clear();
+        }
+        self.key(row, key)?;
+        Ok(cutoff.is_none_or(|cutoff| **key < *cutoff))
+    }
+
     /// The operator that sorts `input` and keeps its first `limit` rows.
     pub fn plan(self, input: Plan, limit: Option<u64>, allow_disk_use: bool) -> Plan {
         Box::new(Sort::new(self, input, limit, allow_disk_use))
     }
+}
+
+/// What a document sorts by at a path, unless an array is on the way.
+#[inline]
+fn only_value<'a>(document: &'a Doc, path: &FieldPath) -> Option<Value<'a>> {
+    path.parts().iter().try_fold(Value::Document(document), |value, part| {
+        Some(value.as_doc().and_then(|inner| inner.get(part)).unwrap_or(Value::Null))
+            .filter(|value| !matches!(value, Value::Array(_)))
+    })
 }
 
 fn key_field(field: Field<'_>) -> Result<KeyField> {

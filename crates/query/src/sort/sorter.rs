@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use skink_value::{Result, ensure};
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, SortedBuffer};
 use super::runs::{Merged, Runs};
 use crate::{Interrupt, Reservation, Workspace};
 
@@ -49,6 +49,25 @@ impl Sorter {
         self
     }
 
+    pub(super) fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// No pair whose key is this or higher will be kept.
+    #[inline]
+    pub(super) fn cutoff(&self) -> Option<&[u8]> {
+        self.cutoff.as_deref()
+    }
+
+    /// The same as pushing each of the pairs.
+    pub fn push_all(&mut self, pairs: &Buffer) -> Result<()> {
+        if self.limit == usize::MAX && self.has_room_for(pairs.size()) {
+            self.buffer.append(pairs);
+            return Ok(());
+        }
+        pairs.iter().try_for_each(|(key, payload)| self.push(key, payload))
+    }
+
     pub fn push(&mut self, key: &[u8], payload: &[u8]) -> Result<()> {
         self.push_pieces(key, &[payload])
     }
@@ -60,7 +79,7 @@ impl Sorter {
             return Ok(());
         }
         let size = key.len() + payload.iter().map(|piece| piece.len()).sum::<usize>();
-        if !self.has_room_for(size) {
+        if !self.has_room_for(Buffer::size_of_pair(size)) {
             self.make_room_for(size)?;
         }
         self.buffer.push(key, payload);
@@ -71,8 +90,8 @@ impl Sorter {
     }
 
     #[inline]
-    fn has_room_for(&mut self, pair_size: usize) -> bool {
-        let size = self.buffer.size_with(pair_size);
+    fn has_room_for(&mut self, bytes: usize) -> bool {
+        let size = self.buffer.size() + bytes;
         if self.allow_disk_use {
             size <= MAX_RUN_SIZE && self.reservation.covers(size)
         } else {
@@ -88,7 +107,7 @@ impl Sorter {
         // Dropping only a few would soon have to be done again.
         if self.buffer.len().saturating_sub(self.limit) > self.limit / 16 {
             self.drop_past_limit();
-            if self.has_room_for(pair_size) {
+            if self.has_room_for(Buffer::size_of_pair(pair_size)) {
                 return Ok(());
             }
         }
@@ -113,12 +132,12 @@ impl Sorter {
             Some(runs) => runs,
             none => none.insert(Runs::new(self.workspace.spill_file()?)),
         };
-        self.buffer.sort();
-        for position in 0..self.buffer.len() {
-            let (key, payload) = self.buffer.pair(position);
+        let sorted = std::mem::take(&mut self.buffer).sort(&self.workspace, &Interrupt::default())?;
+        for position in 0..sorted.len() {
+            let (key, payload) = sorted.pair(position);
             runs.push(key, payload)?;
         }
-        self.buffer.clear();
+        self.buffer = sorted.recycle();
         runs.end_run()
     }
 
@@ -126,13 +145,12 @@ impl Sorter {
         if self.runs.is_some() {
             self.spill()?;
         }
-        let Self { mut buffer, reservation, runs, limit, .. } = self;
+        let Self { buffer, workspace, reservation, runs, limit, .. } = self;
         let pairs = if let Some(runs) = runs {
             drop((buffer, reservation));
             Pairs::Disk(runs.merge(interrupt)?)
         } else {
-            buffer.sort();
-            Pairs::Memory { buffer, _reservation: reservation }
+            Pairs::Memory { buffer: buffer.sort(&workspace, interrupt)?, _reservation: reservation }
         };
         Ok(Sorted { pairs, taken: 0, limit })
     }
@@ -146,7 +164,7 @@ pub struct Sorted {
 }
 
 enum Pairs {
-    Memory { buffer: Buffer, _reservation: Reservation },
+    Memory { buffer: SortedBuffer, _reservation: Reservation },
     Disk(Merged),
 }
 

@@ -10,6 +10,7 @@ mod joins;
 mod memory;
 mod pipeline;
 mod plan;
+mod relay;
 mod sort;
 mod special_indexes;
 mod update;

@@ -138,6 +138,10 @@ impl Source for Collection {
         Items::boxed(self.records.iter().filter(|(id, _)| is_past(**id)), direction)
     }
 
+    fn scan_part(&self, ids: std::ops::Range<u64>, direction: Direction) -> Box<dyn RecordCursor> {
+        Items::boxed(self.records.iter().filter(|(id, _)| ids.contains(&id.0)), direction)
+    }
+
     fn fetch(&self, id: RecordId, document: &mut Vec<u8>) -> Result<bool> {
         Ok(self.records.get(&id).map(|record| record.as_bytes().clone_into(document)).is_some())
     }

@@ -5,10 +5,12 @@ use skink_value::{ArrayBuf, DocBuf, Result, Value, bail, doc, ensure};
 use super::Stage;
 use crate::expression::{Measure, Reads};
 use crate::filter::{Filter, Node};
+use crate::parallel::Division;
 use crate::text::TextQuery;
 use crate::{Context, Description, Operator, Plan, Row, Scope};
 
 /// The filters of one or more neighbouring stages, each with its specification. All must hold.
+#[derive(Clone)]
 pub(in crate::pipeline) struct Conditions(Vec<(Filter, DocBuf)>);
 
 pub(super) fn parse(spec: Value<'_>, scope: &Scope, stages: &mut Vec<Stage>) -> Result<()> {
@@ -112,5 +114,15 @@ impl Operator for Matching {
     fn describe(&self) -> Description {
         let (details, inputs) = (doc! { "filter": self.conditions.to_doc() }, vec![self.input.describe()]);
         Description { stage: "$match", details, rows: self.rows, inputs, ..Description::default() }
+    }
+
+    fn divide(&self) -> Option<Division> {
+        let (input, stage) = (self.input.divide()?, self.conditions.clone());
+        Some(input.beneath(move |input| stage.clone().plan(input)))
+    }
+
+    fn visit_counts(&mut self, visit: &mut dyn FnMut(&mut u64)) {
+        self.input.visit_counts(visit);
+        visit(&mut self.rows);
     }
 }

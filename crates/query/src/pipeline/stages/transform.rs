@@ -1,5 +1,7 @@
 //! The stages that turn one document into one: `$project`, `$set`, `$unset`, `$replaceRoot` and their aliases.
 
+use std::sync::Arc;
+
 use bumpalo::Bump;
 use skink_value::{DocBuf, DocWriter, Result, Value, bail, ensure};
 
@@ -84,13 +86,13 @@ impl Transform {
     pub fn plan(self, input: Plan) -> Plan {
         match self {
             Transform::Project(projection) => projection.plan(input),
-            Transform::Replace(_) => rewrite(input, Replacing { transform: self, arena: Bump::new() }),
+            Transform::Replace(_) => rewrite(input, Replacing { transform: Arc::new(self), arena: Bump::new() }),
         }
     }
 }
 
 struct Replacing {
-    transform: Transform,
+    transform: Arc<Transform>,
     arena: Bump,
 }
 
@@ -100,5 +102,10 @@ impl Rewrite for Replacing {
     fn write(&mut self, row: Row<'_>, output: &mut DocWriter<'_>) -> Result<()> {
         self.arena.reset();
         self.transform.apply(row, &self.arena, output)
+    }
+
+    fn copier(&self) -> Option<Box<dyn Fn() -> Self + Send + Sync>> {
+        let transform = Arc::clone(&self.transform);
+        Some(Box::new(move || Self { transform: Arc::clone(&transform), arena: Bump::new() }))
     }
 }

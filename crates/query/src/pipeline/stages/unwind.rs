@@ -4,6 +4,7 @@ use skink_value::{BString, Doc, DocBuf, DocWriter, FieldPath, Result, Value, bai
 
 use super::Stage;
 use crate::expression::{Fields, OPTIONAL, Reads, check_depth, parse_path};
+use crate::parallel::Division;
 use crate::{Context, Description, Metadata, Operator, Plan, Row, Scope};
 
 #[derive(Clone)]
@@ -192,5 +193,15 @@ impl Operator for Unwinding {
         let (mut details, inputs) = (doc! { "path": self.stage.path.dotted() }, vec![self.input.describe()]);
         details.writer().push_all(&self.stage.options());
         Description { stage: "$unwind", details, rows: self.rows, inputs, ..Description::default() }
+    }
+
+    fn divide(&self) -> Option<Division> {
+        let (input, stage) = (self.input.divide()?, self.stage.clone());
+        Some(input.beneath(move |input| stage.clone().plan(input)))
+    }
+
+    fn visit_counts(&mut self, visit: &mut dyn FnMut(&mut u64)) {
+        self.input.visit_counts(visit);
+        visit(&mut self.rows);
     }
 }

@@ -11,6 +11,7 @@ mod merge;
 mod nothing;
 mod return_key;
 mod rewrite;
+mod scan_ahead;
 mod seen;
 mod text_match;
 mod union;

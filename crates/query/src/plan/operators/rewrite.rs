@@ -2,12 +2,18 @@
 
 use skink_value::{Doc, DocWriter, Result};
 
+use crate::parallel::Division;
 use crate::{Context, Description, Operator, Plan, Row};
 
-pub(crate) trait Rewrite: Send + 'static {
+pub(crate) trait Rewrite: Sized + Send + 'static {
     const STAGE: &'static str;
 
     fn write(&mut self, row: Row<'_>, output: &mut DocWriter<'_>) -> Result<()>;
+
+    /// Makes more of the same stage, if workers can run it.
+    fn copier(&self) -> Option<Box<dyn Fn() -> Self + Send + Sync>> {
+        None
+    }
 }
 
 pub(crate) fn rewrite(input: Plan, rewrite: impl Rewrite) -> Plan {
@@ -57,5 +63,14 @@ impl<R: Rewrite> Operator for Rewritten<R> {
         let input = self.input.describe();
         let Description { estimated_rows, rows, .. } = input;
         Description { stage: R::STAGE, estimated_rows, rows, inputs: vec![input], ..Description::default() }
+    }
+
+    fn divide(&self) -> Option<Division> {
+        let (input, copy) = (self.input.divide()?, self.rewrite.copier()?);
+        Some(input.beneath(move |input| rewrite(input, copy())))
+    }
+
+    fn visit_counts(&mut self, visit: &mut dyn FnMut(&mut u64)) {
+        self.input.visit_counts(visit);
     }
 }

@@ -2,19 +2,28 @@
 //!
 //! When memory runs out the table stops growing, and the accumulators' inputs go to a sorter instead. The sorter keeps
 //! each group's inputs in order of arrival, and they are later added to whatever state the table holds for that group.
-//! So a spill never changes an answer, and no accumulator needs to know how to merge or save its state.
+//! So a spill never changes an answer, and no accumulator needs to know how to save its state.
 
+mod digest;
+mod intake;
 mod operator;
 mod table;
 
-use skink_value::{BString, Code, Collation, Doc, DocBuf, Encode, Error, Result, Value, array, bail, doc, ensure};
+use bumpalo::Bump;
+use skink_value::key::{self, Direction};
+use skink_value::{
+    BString, Code, Collation, Doc, DocBuf, DocWriter, Encode, Error, Result, Value, array, bail, doc, ensure,
+};
 
-pub(super) use operator::{MISSING, PRESENT};
-
+use self::digest::Scratch;
 use super::Stage;
 use crate::accumulator::Accumulator;
-use crate::expression::{Expression, Reads};
-use crate::{Plan, Scope};
+use crate::expression::{Expression, Reads, check_size};
+use crate::{Plan, Row, Scope};
+
+/// Among a row's stored inputs, the names of a value and of the stand-in for a missing one.
+pub(super) const PRESENT: &str = "";
+pub(super) const MISSING: &str = "-";
 
 pub(in crate::pipeline) struct Group {
     key: Expression,
@@ -72,6 +81,11 @@ fn parse_key(spec: Value<'_>, scope: &Scope) -> Result<Expression> {
     }
 }
 
+/// The `_id` among what [`Group::write_inputs`] gave.
+fn id_in(inputs: &Doc) -> Value<'_> {
+    inputs.get(PRESENT).unwrap_or(Value::Null)
+}
+
 impl Group {
     pub fn reads(&self) -> Reads {
         let mut reads = Reads::default();
@@ -91,6 +105,28 @@ impl Group {
 
     fn accumulators(&self) -> impl Iterator<Item = &Accumulator> {
         self.outputs.iter().map(|(_, accumulator)| accumulator)
+    }
+
+    /// The `_id` of the row's group. Its encoding replaces `key`.
+    #[inline]
+    fn id_of<'a>(&'a self, row: Row<'a>, arena: &'a Bump, key: &mut Vec<u8>) -> Result<Value<'a>> {
+        let id = self.key.evaluate(row, arena)?.unwrap_or(Value::Null);
+        key.clear();
+        key::encode(id, Direction::Ascending, &self.collation, key);
+        Ok(id)
+    }
+
+    /// Evaluates a row in order to add it later: its key, and a document of its `_id` and its accumulators' inputs.
+    fn write_inputs(&self, row: Row<'_>, Scratch { arena, key, inputs }: &mut Scratch) -> Result<()> {
+        arena.reset();
+        let id = self.id_of(row, arena, key)?;
+        inputs.clear();
+        let mut inputs = DocWriter::new(inputs);
+        inputs.push(PRESENT, id);
+        self.accumulators().try_for_each(|accumulator| {
+            let input = accumulator.input(row, arena)?;
+            check_size(inputs.push(input.map_or(MISSING, |_| PRESENT), input).size())
+        })
     }
 
     pub fn plan(self, input: Plan, allow_disk_use: bool) -> Plan {

@@ -1,27 +1,24 @@
 //! Runs a `$group`: reads all of its input, then returns the groups that spilled, and then the rest.
 
-use bumpalo::Bump;
-use skink_value::key::{self, Direction};
-use skink_value::{Doc, DocWriter, Result, Value, ensure};
+use std::sync::Arc;
 
-use super::Group;
+use bumpalo::Bump;
+use skink_value::{Doc, Result};
+
+use super::intake::Intake;
 use super::table::{Table, Totals};
-use crate::sort::{Sorted, Sorter};
+use super::{Group, id_in};
+use crate::parallel::drain;
+use crate::sort::Sorted;
 use crate::{Context, Description, Operator, Plan, Reservation, Row};
 
-/// In a spilled row, the names of a value and of the stand-in for a missing one.
-pub(crate) const PRESENT: &str = "";
-pub(crate) const MISSING: &str = "-";
-
 pub(super) struct Grouping {
-    group: Group,
+    group: Arc<Group>,
     input: Plan,
     allow_disk_use: bool,
     /// Held from the first `advance`, for as long as the table is.
     memory: Option<Reservation>,
     table: Table,
-    /// The sorter, once the table has outgrown its memory.
-    overflow: Option<Sorter>,
     /// The spilled rows, positioned on the first that is not yet in a group.
     spilled: Option<Sorted>,
     used_disk: bool,
@@ -33,49 +30,16 @@ pub(super) struct Grouping {
 
 impl Grouping {
     pub fn new(group: Group, input: Plan, allow_disk_use: bool) -> Self {
-        let (memory, table, overflow, spilled, used_disk, arena, key, output, rows) = Default::default();
-        Self { group, input, allow_disk_use, memory, table, overflow, spilled, used_disk, arena, key, output, rows }
+        let (memory, table, spilled, used_disk, arena, key, output, rows) = Default::default();
+        let group = Arc::new(group);
+        Self { group, input, allow_disk_use, memory, table, spilled, used_disk, arena, key, output, rows }
     }
 
-    /// Takes in the input's current row.
-    fn absorb(&mut self, memory: &mut Reservation, context: &Context<'_>) -> Result<()> {
-        self.arena.reset();
-        let (group, row, arena) = (&self.group, self.input.row(), &self.arena);
-        let id = group.key.evaluate(row, arena)?.unwrap_or(Value::Null);
-        self.key.clear();
-        key::encode(id, Direction::Ascending, &group.collation, &mut self.key);
-        if let Some(sorter) = &mut self.overflow {
-            self.output.clear();
-            let mut inputs = DocWriter::new(&mut self.output);
-            inputs.push(PRESENT, id);
-            for accumulator in group.accumulators() {
-                let input = accumulator.input(row, arena)?;
-                crate::expression::check_size(inputs.push(input.map_or(MISSING, |_| PRESENT), input).size())?;
-            }
-            drop(inputs);
-            return sorter.push(&self.key, &self.output);
-        }
-        let position = match self.table.position(&self.key) {
-            Some(position) => position,
-            None => self.table.insert(&self.key, Totals::new(group, id, arena)?),
-        };
-        self.table.add(position, group, row, arena)?;
-        // Reserving double leaves as much again for the sorter, whose runs would otherwise be tiny.
-        if !memory.covers(if self.allow_disk_use { 2 * self.table.size } else { self.table.size }) {
-            ensure!(
-                self.allow_disk_use,
-                QueryExceededMemoryLimitNoDiskUseAllowed,
-                "$group ran out of memory, and allowDiskUse is false"
-            );
-            memory.release();
-            memory.covers(self.table.size);
-            self.overflow = Some(Sorter::new(context.workspace, true));
-        }
-        Ok(())
-    }
-
-    fn end_input(&mut self, context: &Context<'_>) -> Result<()> {
-        if let Some(sorter) = self.overflow.take() {
+    fn read_input(&mut self, context: &Context<'_>) -> Result<()> {
+        let mut intake = Intake::new(&self.group, self.allow_disk_use, context);
+        drain(&mut self.input, &mut intake, context)?;
+        (self.memory, self.table) = (Some(intake.memory), intake.table);
+        if let Some(sorter) = intake.overflow {
             let mut sorted = sorter.finish(context.interrupt)?;
             self.used_disk = sorted.used_disk();
             self.spilled = sorted.advance()?.then_some(sorted);
@@ -87,13 +51,11 @@ impl Grouping {
         self.key.clear();
         self.key.extend_from_slice(sorted.key());
         self.arena.reset();
-        let id = Doc::from_trusted(sorted.payload()).get(PRESENT).unwrap_or(Value::Null);
+        let id = id_in(Doc::from_trusted(sorted.payload()));
         let mut totals = self.table.take(&self.key).map_or_else(|| Totals::new(&self.group, id, &self.arena), Ok)?;
         while sorted.key() == self.key {
             context.interrupt.tick()?;
-            for (input, state) in Doc::from_trusted(sorted.payload()).iter().skip(1).zip(&mut totals.states) {
-                state.add((input.name() == PRESENT).then(|| input.value()), &self.group.collation)?;
-            }
+            totals.add_inputs(&self.group, Doc::from_trusted(sorted.payload()))?;
             if !sorted.advance()? {
                 return Ok(totals);
             }
@@ -115,12 +77,7 @@ impl Grouping {
 impl Operator for Grouping {
     fn advance(&mut self, context: &Context<'_>) -> Result<bool> {
         if self.memory.is_none() {
-            let mut memory = context.workspace.reserve();
-            while self.input.advance(context)? {
-                self.absorb(&mut memory, context).map_err(|error| self.group.recode(error))?;
-            }
-            self.memory = Some(memory);
-            self.end_input(context)?;
+            self.read_input(context)?;
         }
         self.next_group(context)
     }

@@ -9,21 +9,21 @@
 //! A writer that began before step 5 finds at its commit that the catalog has changed, and starts over. A crash before
 //! step 5 leaves only unmentioned tables, which the next start drops.
 
+mod scan;
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use skink_query::index::{Index, IndexKey, IndexSpec};
-use skink_query::sort::Sorter;
 use skink_query::{Interrupt, RecordId};
-use skink_store::{Direction, Snapshot, TableId, Transaction};
+use skink_store::{Snapshot, TableId, Transaction};
 use skink_value::{Code, Doc, Error, Result, bail, error};
 
 use crate::Db;
 use crate::catalog::Collection;
 use crate::changes::note;
-use crate::error::{Coded, CodedIn};
+use crate::error::Coded;
 use crate::layout::{IndexTable, RecordKey};
-use crate::read::record_id;
 use crate::write::{KeyChange, TRANSACTION_SIZE, duplicate_key};
 
 /// Writers are paused once this few records are left to catch up with, or after this many rounds of trying.
@@ -33,7 +33,7 @@ const MOST_ROUNDS: usize = 8;
 /// The index whose id is `replaced` is dropped as the new ones are published.
 pub fn build(
     db: &Db,
-    collection: &Collection,
+    collection: &Arc<Collection>,
     specs: &[Arc<IndexSpec>],
     replaced: Option<u64>,
     interrupt: &Interrupt,
@@ -53,7 +53,7 @@ pub fn build(
 /// Dropping it undoes whatever has not been published.
 struct Build<'a> {
     db: &'a Db,
-    collection: &'a Collection,
+    collection: &'a Arc<Collection>,
     interrupt: &'a Interrupt,
     indexes: Vec<Index>,
     replaced: Option<u64>,
@@ -63,9 +63,11 @@ struct Build<'a> {
 
 impl<'a> Build<'a> {
     fn load(&mut self) -> Result<()> {
-        for ((sorter, count), index) in self.sort_entries()?.into_iter().zip(&self.indexes) {
+        let all = scan::entries(self.db, self.collection, &self.snapshot, &self.indexes, self.interrupt)?;
+        self.indexes.iter_mut().zip(&all).for_each(|(index, entries)| index.multikey.add(&entries.multikey));
+        for (scan::Entries { pairs, count, .. }, index) in all.into_iter().zip(&self.indexes) {
             let phase = self.interrupt.phase("Index Build: writing sorted keys", count);
-            let (table, mut entries) = (IndexTable::of(index), sorter.finish(self.interrupt)?);
+            let (table, mut entries) = (IndexTable::of(index), pairs.finish(self.interrupt)?);
             let (mut transaction, mut previous) = (self.begin(), Vec::new());
             while entries.advance()? {
                 phase.step()?;
@@ -81,31 +83,6 @@ impl<'a> Build<'a> {
             transaction.commit().coded()?;
         }
         Ok(())
-    }
-
-    /// For each index, its entries and their number.
-    fn sort_entries(&mut self) -> Result<Vec<(Sorter, u64)>> {
-        let mut sorters: Vec<_> = self.indexes.iter().map(|_| (Sorter::new(&self.db.workspace, true), 0)).collect();
-        let documents = self.snapshot.totals(self.collection.records).entries.unsigned_abs();
-        let phase = self.interrupt.phase("Index Build: scanning collection", documents);
-        let (mut keys, mut buffer) = Default::default();
-        for range in self.snapshot.ranges_in_file_order(self.collection.records) {
-            let mut records = self.snapshot.scan(self.collection.records, range, Direction::Forward);
-            while records.advance().coded_in(Some(self.collection))? {
-                phase.step()?;
-                let id = record_id(records.key())?;
-                for (index, (sorter, count)) in self.indexes.iter_mut().zip(&mut sorters) {
-                    index.spec.keys(Doc::from_trusted(records.value()), &mut keys)?;
-                    index.multikey.add(keys.multikey());
-                    for key in keys.iter() {
-                        let (key, value) = IndexTable::of(index).encode(key, id, &mut buffer);
-                        sorter.push(key, value)?;
-                        *count += 1;
-                    }
-                }
-            }
-        }
-        Ok(sorters)
     }
 
     fn catch_up_and_publish(&mut self) -> Result<()> {
