@@ -1,6 +1,6 @@
 //! A plan is a tree of operators, each pulling documents from those beneath it.
 
-use skink_value::{Doc, DocBuf, Result};
+use skink_value::{Doc, DocBuf, Layout, Result, Value};
 use smallvec::SmallVec;
 
 use crate::parallel::Division;
@@ -34,12 +34,14 @@ pub trait Operator: Send {
 pub struct Row<'a> {
     pub document: &'a Doc,
     pub metadata: Metadata,
+    /// What a scan has learned of where the document's fields are.
+    pub(crate) layout: Option<&'a Layout>,
 }
 
 impl<'a> From<&'a Doc> for Row<'a> {
     #[inline]
     fn from(document: &'a Doc) -> Self {
-        Self { document, metadata: Metadata::default() }
+        Self::new(document, Metadata::default())
     }
 }
 
@@ -71,6 +73,17 @@ impl Metadata {
 }
 
 impl<'a> Row<'a> {
+    #[inline]
+    pub fn new(document: &'a Doc, metadata: Metadata) -> Self {
+        Self { document, metadata, layout: None }
+    }
+
+    /// A top-level field of the document.
+    #[inline]
+    pub(crate) fn get(&self, name: &[u8]) -> Option<Value<'a>> {
+        self.layout.map_or_else(|| self.document.get(name), |layout| layout.get(self.document, name))
+    }
+
     /// Reads a document followed by what [`Metadata::to_bytes`] gave, if anything.
     #[inline]
     pub(crate) fn from_stored(stored: &'a [u8]) -> Self {
@@ -84,7 +97,7 @@ impl<'a> Row<'a> {
                 (_, distance) => metadata.geo_distance = Some(f64::from_bits(distance)),
             }
         }
-        Self { document: Doc::from_trusted(document), metadata }
+        Self::new(Doc::from_trusted(document), metadata)
     }
 }
 

@@ -116,6 +116,9 @@ pub trait SharedSource: Send + Sync {
 
     /// About how many records have ids in the range, for the price of two lookups.
     fn estimate(&self, ids: Range<u64>) -> u64;
+
+    /// Says that the records in the range are about to be read.
+    fn read_ahead(&self, ids: Range<u64>);
 }
 
 /// Starts before its first record. It pins its snapshot for as long as it lives.

@@ -223,7 +223,7 @@ pub(crate) fn length_prefix(bytes: &[u8]) -> Option<usize> {
 }
 
 /// How long a value of some kind is: a fixed number of bytes, and perhaps as many more as its first four say.
-const fn size_rule(kind: Kind) -> (u8, bool) {
+pub(crate) const fn size_rule(kind: Kind) -> (u8, bool) {
     match kind {
         Kind::Undefined | Kind::Null | Kind::MinKey | Kind::MaxKey => (0, false),
         Kind::Bool => (1, false),

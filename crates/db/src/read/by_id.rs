@@ -65,10 +65,7 @@ impl Operator for IdLookup {
     }
 
     fn row(&self) -> Row<'_> {
-        Row {
-            document: Doc::from_trusted(&self.document),
-            metadata: Metadata { record_id: self.found, ..Metadata::default() },
-        }
+        Row::new(Doc::from_trusted(&self.document), Metadata { record_id: self.found, ..Metadata::default() })
     }
 
     fn release(&mut self) {}

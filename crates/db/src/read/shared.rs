@@ -34,4 +34,8 @@ impl SharedSource for SharedView {
     fn estimate(&self, ids: Range<u64>) -> u64 {
         self.snapshot.estimate(self.collection.records, &keys_of(ids))
     }
+
+    fn read_ahead(&self, ids: Range<u64>) {
+        self.snapshot.read_ahead(self.collection.records, &keys_of(ids));
+    }
 }

@@ -57,7 +57,7 @@ impl Operator for Tail {
 
     fn row(&self) -> Row<'_> {
         let document = self.cursor.as_ref().map_or(Doc::EMPTY, |cursor| cursor.document());
-        Row { document, metadata: Metadata { record_id: self.last, ..Metadata::default() } }
+        Row::new(document, Metadata { record_id: self.last, ..Metadata::default() })
     }
 
     fn release(&mut self) {

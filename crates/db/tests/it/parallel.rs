@@ -225,7 +225,10 @@ impl Twins {
         let [alone, helped] = self.both(|db| request.run(db, within, batch_size));
         assert_eq!(helped.error, alone.error, "{request:?}");
         assert!(helped.rows == alone.rows, "{request:?}");
-        assert_eq!(helped.efforts, alone.efforts, "{request:?}");
+        // Where adding a row to a group is what fails, the rest of its morsel has been examined too.
+        let is_adding = |code| [Code(40400), Code::QueryExceededMemoryLimitNoDiskUseAllowed].contains(code);
+        let may_differ = alone.error.as_ref().is_some_and(|(code, _)| is_adding(code));
+        assert!(helped.efforts == alone.efforts || may_differ, "{request:?}");
         assert_eq!(helped.explained, alone.explained, "{request:?}");
         alone
     }

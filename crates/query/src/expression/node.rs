@@ -86,7 +86,7 @@ impl Node {
     #[inline]
     pub fn evaluate<'a>(&'a self, environment: &Environment<'a, '_>) -> Outcome<'a> {
         match self {
-            Node::Field(name) => Ok(environment.row.document.get(name)),
+            Node::Field(name) => Ok(environment.row.get(name)),
             Node::Constant(value) => Ok(value.as_ref().map(ValueBuf::get)),
             _ => self.evaluate_compound(environment),
         }
@@ -98,6 +98,9 @@ impl Node {
             Node::Absent => Ok(None),
             Node::Root => Ok(Some(Value::Document(environment.row.document))),
             Node::Local(distance) => Ok(environment.local(*distance)),
+            Node::Path(base, path) if matches!(**base, Node::Root) => {
+                follow(environment.row.get(&path.parts()[0]), &path.parts()[1..], environment)
+            }
             Node::Path(base, path) => follow(base.evaluate(environment)?, path.parts(), environment),
             Node::Array(elements) => environment.array_of(evaluate_all(elements.iter(), environment)?),
             Node::Document(fields) => {

@@ -19,7 +19,7 @@ mod traverse;
 
 use std::sync::Arc;
 
-use skink_value::{BStr, Collation, Doc, DocBuf, FieldPath, Result, Value};
+use skink_value::{BStr, Collation, Doc, DocBuf, FieldPath, Layout, Result, Value};
 
 pub use element::ElementFilter;
 pub(crate) use element::ElementTest;
@@ -123,6 +123,13 @@ impl Filter {
     #[inline]
     pub fn matches(&self, document: &Doc) -> Result<bool> {
         self.holds_for(Subject::document(document))
+    }
+
+    /// For the next document of a scan, to which it moves the layout.
+    #[inline]
+    pub(crate) fn matches_next(&self, document: &Doc, layout: &mut Layout) -> Result<bool> {
+        layout.move_to(document);
+        self.holds_for(Subject::Scanned(document, layout))
     }
 
     /// Whether a document would match if it had `value` under each of [`Self::top_level_fields`].

@@ -5,7 +5,7 @@
 use std::cell::Cell;
 
 use bumpalo::Bump;
-use skink_value::{Collation, Doc, FieldPath, Result, Value, ValueBuf, compare_documents};
+use skink_value::{Collation, Doc, FieldPath, Layout, Result, Value, ValueBuf, compare_documents};
 
 use super::schema::Schema;
 use super::set::ValueSet;
@@ -45,6 +45,8 @@ pub(crate) struct Predicate {
 pub(super) enum Subject<'a> {
     /// Neighbouring predicates often read one field, as the two ends of a range do, so the last lookup is kept.
     Document { document: &'a Doc, last: Option<(&'a [u8], Option<Value<'a>>)> },
+    /// A document of a scan, whose layout keeps every lookup.
+    Scanned(&'a Doc, &'a Layout),
     /// The value of the first part of every path.
     Field(Value<'a>),
     /// The value of every whole path. An array here is not looked into.
@@ -156,15 +158,17 @@ impl Node {
             Node::Not(node) => Ok(!node.matches(subject, collation)?),
             Node::Path(predicate) => predicate.matches(subject, collation),
             Node::Expr { expression, .. } => match subject {
-                Subject::Document { document, .. } => is_truthy(expression, document),
+                Subject::Document { document, .. } | Subject::Scanned(document, _) => is_truthy(expression, document),
                 Subject::Field(_) | Subject::Element(_) => Ok(false),
             },
             Node::Schema { schema, .. } => match subject {
-                Subject::Document { document, .. } => schema.accepts(Value::Document(document)),
+                Subject::Document { document, .. } | Subject::Scanned(document, _) => {
+                    schema.accepts(Value::Document(document))
+                }
                 Subject::Field(_) | Subject::Element(_) => Ok(false),
             },
             Node::Text(query) => match subject {
-                Subject::Document { document, .. } => query.matches(document),
+                Subject::Document { document, .. } | Subject::Scanned(document, _) => query.matches(document),
                 Subject::Field(_) | Subject::Element(_) => Ok(false),
             },
             Node::Sample(rate) => Ok(fastrand::f64() < *rate),
@@ -175,13 +179,17 @@ impl Node {
 impl Predicate {
     #[inline]
     fn matches<'a>(&'a self, subject: &mut Subject<'a>, collation: &Collation) -> Result<bool> {
-        let (first, rest) = (self.path.parts()[0].as_slice(), &self.path.parts()[1..]);
-        let value = match subject {
+        let (first, mut rest) = (self.path.parts()[0].as_slice(), &self.path.parts()[1..]);
+        let mut value = match subject {
             Subject::Document { last: Some((name, value)), .. } if *name == first => *value,
             Subject::Document { document, last } => last.insert((first, document.get(first))).1,
+            Subject::Scanned(document, layout) => layout.get(document, first),
             Subject::Field(value) => Some(*value),
             Subject::Element(value) => return self.test.passes(Some(*value), collation),
         };
+        while let (Some(Value::Document(inner)), [part, beyond @ ..]) = (value, rest) {
+            (value, rest) = (inner.get(part), beyond);
+        }
         if rest.is_empty() && !matches!(value, Some(Value::Array(_))) {
             return self.test.passes(value, collation);
         }

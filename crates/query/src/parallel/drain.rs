@@ -53,14 +53,22 @@ pub(crate) trait Gather {
 }
 
 /// Afterwards `input` can be released and described, but not advanced.
-pub(crate) fn drain<G: Gather>(input: &mut Plan, stage: &mut G, context: &Context<'_>) -> Result<()> {
-    let Some((division, mut scan)) = spread(input, stage, context) else { return take_rows(input, stage, context) };
+pub(crate) fn drain(input: &mut Plan, stage: &mut impl Gather, context: &Context<'_>) -> Result<()> {
+    let is_done = context.workspace.workers().is_some() && drain_in_morsels(input, stage, context)?;
+    if is_done { Ok(()) } else { take_rows(input, stage, context) }
+}
+
+/// Returns false if the input is not one to divide. Its frame is kept off the stack of a long pipeline.
+#[inline(never)]
+fn drain_in_morsels(input: &mut Plan, stage: &mut impl Gather, context: &Context<'_>) -> Result<bool> {
+    let Some((division, mut scan)) = spread(input, stage, context) else { return Ok(false) };
     while let Some(turn) = scan.next(context.interrupt)? {
         let ids = match turn {
             Turn::Own(ids) => ids,
             Turn::Done(ids, (part, counts)) => {
-                if stage.take_part(part, context)? {
-                    context.source.count_examined(counts[0]);
+                let count_examined = || context.source.count_examined(counts[0]);
+                if stage.take_part(part, context).inspect_err(|_| count_examined())? {
+                    count_examined();
                     add_counts(input, counts);
                     continue;
                 }
@@ -72,7 +80,7 @@ pub(crate) fn drain<G: Gather>(input: &mut Plan, stage: &mut G, context: &Contex
         take_rows(&mut copy, stage, context)?;
         add_counts(input, counts_of(&mut copy));
     }
-    Ok(())
+    Ok(true)
 }
 
 fn take_rows(input: &mut Plan, stage: &mut impl Gather, context: &Context<'_>) -> Result<()> {
@@ -86,7 +94,6 @@ fn take_rows(input: &mut Plan, stage: &mut impl Gather, context: &Context<'_>) -
 type Parts<G> = SpreadScan<(<<G as Gather>::Digest as Digest>::Part, Vec<u64>)>;
 
 fn spread<G: Gather>(input: &Plan, stage: &mut G, context: &Context<'_>) -> Option<(Arc<Division>, Parts<G>)> {
-    context.workspace.workers()?;
     let division = Arc::new(input.divide()?);
     let morsels = Morsels::of(context.source, context.workspace, division.direction)?;
     let (digest, shared) = (stage.digest(), Arc::clone(&division));

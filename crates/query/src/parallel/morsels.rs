@@ -2,6 +2,8 @@
 //!
 //! Ids are nearly dense, so most collections are cut at equal steps, with no reading. Where deletes have left holes,
 //! each cut is found from estimates. Either way the morsels cover every id of the range once, in order.
+//!
+//! A morsel is cut a few turns before it is read, so that is when the disk is asked for it.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -112,6 +114,7 @@ impl Iterator for Morsels {
         };
         let morsel;
         (morsel, self.rest) = self.split(span);
+        self.source.read_ahead(morsel.clone());
         Some(morsel)
     }
 }

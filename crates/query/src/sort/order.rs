@@ -18,9 +18,8 @@ use crate::{Plan, Row, Scope};
 pub struct SortOrder {
     fields: Vec<KeyField>,
     collation: Collation,
-    /// Whether the first field alone may turn a row away. With more than one other, or a position in a path, the rest
-    /// of its key could be an error, which a limit must not hide.
-    first_may_decide: bool,
+    /// Whether no field is a `$meta`, and no path could name a position in an array.
+    is_plain: bool,
 }
 
 impl SortOrder {
@@ -31,8 +30,7 @@ impl SortOrder {
         let is_plain = |KeyField { path, .. }: &KeyField| {
             Measure::at_path(path.dotted()).is_none() && path.parts().iter().all(|part| array_index(part).is_none())
         };
-        let first_may_decide = fields.len() <= 2 && fields.iter().all(is_plain);
-        Ok(Self { fields, collation: scope.collation().clone(), first_may_decide })
+        Ok(Self { is_plain: fields.iter().all(is_plain), fields, collation: scope.collation().clone() })
     }
 
     /// A `$meta` has its reserved path.
@@ -83,17 +81,18 @@ impl SortOrder {
     #[inline]
     pub(super) fn key_below(&self, row: Row<'_>, cutoff: Option<&[u8]>, key: &mut Vec<u8>) -> Result<bool> {
         key.clear();
-        if let (Some(cutoff), true, [first, ..]) = (cutoff, self.first_may_decide, &self.fields[..])
-            && let Some(value) = only_value(row.document, &first.path)
-        {
-            key::encode(value, first.direction, &self.collation, key);
-            // No encoding is a prefix of another, so the first byte that differs is within both first fields.
-            if key.iter().zip(cutoff).find(|(ours, its)| ours != its).is_some_and(|(ours, its)| ours > its) {
+        for (done, field) in (1..).zip(&self.fields) {
+            let Some(value) = self.is_plain.then(|| only_value(row, &field.path)).flatten() else {
+                key.clear();
+                self.key(row, key)?;
+                break;
+            };
+            key::encode(value, field.direction, &self.collation, key);
+            // Two fields that are left could both be arrays, and a limit must not hide that error.
+            if self.fields.len() - done <= 1 && cutoff.is_some_and(|cutoff| starts_above(key, cutoff)) {
                 return Ok(false);
             }
-            key.clear();
         }
-        self.key(row, key)?;
         Ok(cutoff.is_none_or(|cutoff| **key < *cutoff))
     }
 
@@ -103,13 +102,21 @@ impl SortOrder {
     }
 }
 
-/// What a document sorts by at a path, unless an array is on the way.
+/// Whether every key that starts so is above `cutoff`.
 #[inline]
-fn only_value<'a>(document: &'a Doc, path: &FieldPath) -> Option<Value<'a>> {
-    path.parts().iter().try_fold(Value::Document(document), |value, part| {
-        Some(value.as_doc().and_then(|inner| inner.get(part)).unwrap_or(Value::Null))
-            .filter(|value| !matches!(value, Value::Array(_)))
-    })
+fn starts_above(start: &[u8], cutoff: &[u8]) -> bool {
+    start.iter().zip(cutoff).find(|(ours, its)| ours != its).is_some_and(|(ours, its)| ours > its)
+}
+
+/// What a row sorts by at a path, unless an array is on the way.
+#[inline]
+fn only_value<'a>(row: Row<'a>, path: &FieldPath) -> Option<Value<'a>> {
+    let (first, rest) = path.parts().split_first()?;
+    let value = rest.iter().fold(row.get(first), |value, part| match value {
+        Some(Value::Document(inner)) => inner.get(part),
+        _ => value.filter(|value| matches!(value, Value::Array(_))),
+    });
+    Some(value.unwrap_or(Value::Null)).filter(|value| !matches!(value, Value::Array(_)))
 }
 
 fn key_field(field: Field<'_>) -> Result<KeyField> {

@@ -7,6 +7,7 @@ mod packing;
 mod page;
 mod pager;
 mod path;
+mod range_ahead;
 mod readahead;
 mod survey;
 

@@ -246,6 +246,9 @@ impl Slot {
         if more {
             self.index += 1;
             self.read(page);
+            // A scan reads the start of each value, which the CPU does not foresee. Small ones are fetched well ahead.
+            let (next, size) = (self.next.value as usize, self.value.as_ref().map_or(0, Range::len));
+            prefetch(page.body.as_ptr().wrapping_add(next + if size <= 1024 { 1536 } else { 0 }), size.min(512));
         }
         more
     }

@@ -66,7 +66,9 @@ fn encode_magnitude(negative: bool, whole: u64, tail: Option<Tail>, key: &mut Ve
     };
     key.push(if negative { tag::ZERO - class } else { tag::ZERO + class });
     let start = key.len();
-    key.extend_from_slice(&marked.to_be_bytes()[8 - usize::from(width)..]);
+    // Copying a fixed size and cutting it short avoids a call to `memcpy`.
+    key.extend_from_slice(&marked.wrapping_shl(64 - 8 * u32::from(width)).to_be_bytes());
+    key.truncate(start + usize::from(width));
     if let Some(Tail { floor, inexact }) = tail {
         key.extend_from_slice(&(floor.to_bits() << 1 | u64::from(inexact.is_some())).to_be_bytes());
         if let Some(Magnitude { exponent, coefficient }) = inexact {

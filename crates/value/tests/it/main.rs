@@ -1,5 +1,6 @@
 mod arithmetic;
 mod collation;
 mod keys;
+mod layout;
 mod samples;
 mod validation;

@@ -122,7 +122,7 @@ impl Operator for Redacting {
     }
 
     fn row(&self) -> Row<'_> {
-        Row { document: Doc::from_trusted(&self.output), metadata: self.input.row().metadata }
+        Row::new(Doc::from_trusted(&self.output), self.input.row().metadata)
     }
 
     fn release(&mut self) {

@@ -182,7 +182,7 @@ impl Operator for Unwinding {
     }
 
     fn row(&self) -> Row<'_> {
-        Row { document: Doc::from_trusted(&self.output), metadata: self.metadata }
+        Row::new(Doc::from_trusted(&self.output), self.metadata)
     }
 
     fn release(&mut self) {

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use skink_value::key::Direction;
-use skink_value::{Doc, Result};
+use skink_value::{Doc, Layout, Result};
 
 use super::scan_ahead::{self, Matches};
 use super::{direction_name, filter_details, record_row};
@@ -18,6 +18,7 @@ pub(in crate::plan) struct CollectionScan {
     filter: Filter,
     direction: Direction,
     place: Place,
+    layout: Layout,
     /// Where the records come from once `place` has run out.
     ahead: Option<Box<SpreadScan<Matches>>>,
     /// How many more bytes of documents to test before the workers are called.
@@ -43,7 +44,8 @@ impl CollectionScan {
     }
 
     fn at(place: Place, filter: Filter, direction: Direction) -> Self {
-        Self { filter, direction, place, ahead: None, solo_bytes: usize::MAX, collection_size: 0, examined: 0, rows: 0 }
+        let (layout, ahead, collection_size, examined, rows) = Default::default();
+        Self { filter, direction, place, layout, ahead, solo_bytes: usize::MAX, collection_size, examined, rows }
     }
 
     /// Finds a row where the scan is, or else moves on to the next place.
@@ -65,7 +67,7 @@ impl CollectionScan {
                 let document = cursor.document();
                 self.examined += 1;
                 self.solo_bytes = self.solo_bytes.saturating_sub(document.size());
-                if self.filter.matches(document)? {
+                if self.filter.matches_next(document, &mut self.layout)? {
                     return Ok(true);
                 }
             },
@@ -118,7 +120,9 @@ impl Operator for CollectionScan {
 
     fn row(&self) -> Row<'_> {
         match &self.place {
-            Place::Cursor(cursor) => record_row(cursor.document().as_bytes(), cursor.id()),
+            Place::Cursor(cursor) => {
+                Row { layout: Some(&self.layout), ..record_row(cursor.document().as_bytes(), cursor.id()) }
+            }
             Place::Morsel(matches) => matches.row(),
             Place::After(_) | Place::Before(_) | Place::End => Doc::EMPTY.into(),
         }

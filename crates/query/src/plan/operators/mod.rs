@@ -38,10 +38,7 @@ use crate::filter::Filter;
 use crate::{Metadata, RecordId, Row};
 
 pub(super) fn record_row(document: &[u8], id: RecordId) -> Row<'_> {
-    Row {
-        document: skink_value::Doc::from_trusted(document),
-        metadata: Metadata { record_id: Some(id), ..Metadata::default() },
-    }
+    Row::new(skink_value::Doc::from_trusted(document), Metadata { record_id: Some(id), ..Metadata::default() })
 }
 
 pub(super) fn filter_details(filter: &Filter) -> DocBuf {

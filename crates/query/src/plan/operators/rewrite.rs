@@ -52,7 +52,7 @@ impl<R: Rewrite> Operator for Rewritten<R> {
     }
 
     fn row(&self) -> Row<'_> {
-        Row { document: Doc::from_trusted(&self.document), ..self.input.row() }
+        Row::new(Doc::from_trusted(&self.document), self.input.row().metadata)
     }
 
     fn release(&mut self) {

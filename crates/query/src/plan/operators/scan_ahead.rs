@@ -1,7 +1,7 @@
 //! The workers' side of a long collection scan: they test the filter, and copy out the documents that pass.
 
 use skink_value::key::Direction;
-use skink_value::{Doc, Result};
+use skink_value::{Doc, Layout, Result};
 
 use super::record_row;
 use crate::filter::Filter;
@@ -19,10 +19,11 @@ pub(super) fn spread(
     morsels.skip_through(after);
     let scan = SpreadScan::new(morsels, context.workspace, move |ids, context, errand| {
         let (mut records, mut matches) = (context.source.scan_part(ids, direction), Matches::default());
+        let mut layout = Layout::default();
         while records.advance()? {
             context.interrupt.tick()?;
             matches.examined_since += 1;
-            if filter.matches(records.document())? {
+            if filter.matches_next(records.document(), &mut layout)? {
                 errand.hold(matches.size() + records.document().size())?;
                 matches.push(records.id(), records.document());
             }

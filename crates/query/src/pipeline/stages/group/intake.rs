@@ -15,8 +15,8 @@ use crate::{Context, Reservation, Row};
 /// A group costs about as much to make and merge as this many rows cost to add.
 const ROWS_PER_GROUP: usize = 8;
 
-pub(super) struct Intake<'a> {
-    group: &'a Arc<Group>,
+pub(super) struct Intake {
+    group: Arc<Group>,
     allow_disk_use: bool,
     pub memory: Reservation,
     pub table: Table,
@@ -27,10 +27,12 @@ pub(super) struct Intake<'a> {
     aggregates: Option<Arc<AtomicBool>>,
 }
 
-impl<'a> Intake<'a> {
-    pub fn new(group: &'a Arc<Group>, allow_disk_use: bool, context: &Context<'_>) -> Self {
+impl Intake {
+    /// Boxed, because the stages of a long pipeline wait for their input on one stack.
+    pub fn new(group: Arc<Group>, allow_disk_use: bool, context: &Context<'_>) -> Box<Self> {
         let (table, overflow, scratch, aggregates) = Default::default();
-        Self { group, allow_disk_use, memory: context.workspace.reserve(), table, overflow, scratch, aggregates }
+        let memory = context.workspace.reserve();
+        Box::new(Self { group, allow_disk_use, memory, table, overflow, scratch, aggregates })
     }
 
     #[inline]
@@ -39,7 +41,7 @@ impl<'a> Intake<'a> {
             self.group.write_inputs(row, &mut self.scratch)?;
             return sorter.push(&self.scratch.key, &self.scratch.inputs);
         }
-        self.table.add_row(self.group, row, &mut self.scratch)?;
+        self.table.add_row(&self.group, row, &mut self.scratch)?;
         self.check_memory(context)
     }
 
@@ -47,7 +49,7 @@ impl<'a> Intake<'a> {
         if let Some(sorter) = &mut self.overflow {
             return sorter.push(key, inputs);
         }
-        self.table.add_inputs(self.group, key, Doc::from_trusted(inputs), &mut self.scratch.arena)?;
+        self.table.add_inputs(&self.group, key, Doc::from_trusted(inputs), &mut self.scratch.arena)?;
         self.check_memory(context)
     }
 
@@ -65,7 +67,7 @@ impl<'a> Intake<'a> {
                     aggregates.store(false, Ordering::Relaxed);
                 }
                 if is_exact {
-                    self.table.merge(table, self.group)?;
+                    self.table.merge(table, &self.group)?;
                     self.check_memory(context)?;
                 }
                 Ok(is_exact)
@@ -98,12 +100,12 @@ impl<'a> Intake<'a> {
     }
 }
 
-impl Gather for Intake<'_> {
+impl Gather for Intake {
     type Digest = GroupDigest;
 
     fn digest(&mut self) -> GroupDigest {
         let aggregates = Arc::new(AtomicBool::new(self.group.accumulators().all(|each| each.may_merge())));
-        GroupDigest { group: Arc::clone(self.group), aggregates: Arc::clone(self.aggregates.insert(aggregates)) }
+        GroupDigest { group: Arc::clone(&self.group), aggregates: Arc::clone(self.aggregates.insert(aggregates)) }
     }
 
     #[inline]

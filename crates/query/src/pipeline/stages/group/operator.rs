@@ -35,9 +35,7 @@ impl Grouping {
         Self { group, input, allow_disk_use, memory, table, spilled, used_disk, arena, key, output, rows }
     }
 
-    fn read_input(&mut self, context: &Context<'_>) -> Result<()> {
-        let mut intake = Intake::new(&self.group, self.allow_disk_use, context);
-        drain(&mut self.input, &mut intake, context)?;
+    fn end_input(&mut self, intake: Box<Intake>, context: &Context<'_>) -> Result<()> {
         (self.memory, self.table) = (Some(intake.memory), intake.table);
         if let Some(sorter) = intake.overflow {
             let mut sorted = sorter.finish(context.interrupt)?;
@@ -77,7 +75,9 @@ impl Grouping {
 impl Operator for Grouping {
     fn advance(&mut self, context: &Context<'_>) -> Result<bool> {
         if self.memory.is_none() {
-            self.read_input(context)?;
+            let mut intake = Intake::new(Arc::clone(&self.group), self.allow_disk_use, context);
+            drain(&mut self.input, &mut *intake, context)?;
+            self.end_input(intake, context)?;
         }
         self.next_group(context)
     }

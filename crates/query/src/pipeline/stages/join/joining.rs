@@ -142,7 +142,7 @@ impl<P: Partners> Operator for Joining<P> {
     }
 
     fn row(&self) -> Row<'_> {
-        Row { document: Doc::from_trusted(&self.output), metadata: self.metadata }
+        Row::new(Doc::from_trusted(&self.output), self.metadata)
     }
 
     fn release(&mut self) {

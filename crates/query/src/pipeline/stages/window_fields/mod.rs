@@ -165,7 +165,7 @@ impl Operator for Windowing {
 
     fn row(&self) -> Row<'_> {
         let metadata = self.partition.metadata(self.position.saturating_sub(1));
-        Row { document: Doc::from_trusted(&self.output), metadata }
+        Row::new(Doc::from_trusted(&self.output), metadata)
     }
 
     fn release(&mut self) {
