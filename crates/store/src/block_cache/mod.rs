@@ -17,7 +17,7 @@ use std::sync::{Arc, Once};
 pub use file::CacheDevice;
 use file::{PAGE, offset_of};
 use index::{BYTES_PER_BLOCK, Index};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use throttle::Throttle;
 
 use crate::data::BlockRef;
@@ -87,6 +87,8 @@ struct Shared {
 struct State {
     /// `None` once the cache is closed or given up.
     contents: Option<Contents>,
+    /// The file of a cache that was given up. It is kept to be emptied at the end.
+    abandoned: Option<Arc<dyn File>>,
     throttle: Throttle,
     counts: BlockCacheFigures,
 }
@@ -109,7 +111,12 @@ enum Access {
 impl BlockCache {
     /// A cache that cannot be opened says so, and then always misses. Without `background`, readers do its writes.
     pub fn open(options: &BlockCacheOptions, index_budget: usize, background: bool) -> Self {
-        let state = State { contents: None, throttle: Throttle::new(options.throttle), counts: Default::default() };
+        let state = State {
+            contents: None,
+            abandoned: None,
+            throttle: Throttle::new(options.throttle),
+            counts: Default::default(),
+        };
         let shared = Arc::new(Shared {
             device: options.device.clone(),
             state: Mutex::new(state),
@@ -146,7 +153,7 @@ impl BlockCache {
     /// The block as it is stored, verified.
     pub fn get(&self, block: BlockRef) -> Option<Vec<u8>> {
         let (file, page) = {
-            let State { contents, throttle, counts } = &mut *self.shared.state.lock();
+            let State { contents, throttle, counts, .. } = &mut *self.shared.state.lock();
             let contents = contents.as_mut().filter(|_| block.length as usize <= LARGEST_BLOCK)?;
             throttle.note_lookup();
             counts.lookups += 1;
@@ -172,9 +179,7 @@ impl BlockCache {
             Err(error) => {
                 contents.index.remove(block.hash);
                 state.throttle.note_changes(1);
-                state.note_failure(Access::Read, &error);
-                drop(state);
-                self.shared.complain(&error);
+                self.shared.note_failure(state, Access::Read, &error);
             }
         }
         None
@@ -183,7 +188,7 @@ impl BlockCache {
     /// Offers a block that [`Self::get`] has missed.
     pub fn offer(&self, block: BlockRef, stored: &[u8]) {
         {
-            let State { contents, throttle, counts } = &mut *self.shared.state.lock();
+            let State { contents, throttle, counts, .. } = &mut *self.shared.state.lock();
             let Some(Contents { index, queue, .. }) = contents else { return };
             let is_known = || index.find(block.hash).is_some() || queue.iter().any(|(hash, _)| *hash == block.hash);
             let queued_bytes = || queue.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
@@ -210,7 +215,7 @@ impl BlockCache {
 
     /// Drops a block that the data file no longer holds.
     pub fn forget(&self, block: BlockRef) {
-        let State { contents, throttle, counts } = &mut *self.shared.state.lock();
+        let State { contents, throttle, counts, .. } = &mut *self.shared.state.lock();
         let Some(contents) = contents else { return };
         contents.queue.retain(|(hash, _)| *hash != block.hash);
         if contents.index.remove(block.hash) {
@@ -234,9 +239,12 @@ impl BlockCache {
     /// Empties the file and lets go of it.
     pub fn close(&self) {
         let _no_write = self.shared.writing.lock();
-        let contents = self.shared.state.lock().contents.take();
+        let (contents, abandoned) = {
+            let mut state = self.shared.state.lock();
+            (state.contents.take(), state.abandoned.take())
+        };
         self.shared.has_work.notify_one();
-        if let Some(Err(error)) = contents.map(|contents| file::empty(&*contents.file)) {
+        if let Some(Err(error)) = contents.map(|contents| contents.file).or(abandoned).map(|file| file::empty(&*file)) {
             self.shared.complain(&error);
         }
     }
@@ -272,14 +280,29 @@ impl Shared {
         let Some(contents) = &mut state.contents else { return };
         let is_still_live = contents.queue.pop_front_if(|(first, _)| *first == hash).is_some();
         if let Err(error) = outcome {
-            state.note_failure(Access::Write, &error);
-            drop(state);
-            return self.complain(&error);
+            return self.note_failure(state, Access::Write, &error);
         }
         contents.failures[Access::Write as usize] = 0;
         if is_still_live {
             contents.index.insert(hash, pages.start, pages.end - pages.start);
             state.counts.inserted += 1;
+        }
+    }
+
+    /// Counts a failure of a cache that is still in use, and gives it up if there have been too many.
+    fn note_failure(&self, mut state: MutexGuard<'_, State>, access: Access, error: &io::Error) {
+        state.counts.failures += 1;
+        // A file that was overwritten or cut short is on a device that works, and fills again.
+        let is_the_device = !matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof);
+        let given_up = state.contents.take_if(|contents| {
+            contents.failures[access as usize] += u8::from(is_the_device);
+            contents.failures[access as usize] >= MOST_FAILURES
+        });
+        state.abandoned = given_up.as_ref().map(|contents| Arc::clone(&contents.file));
+        drop(state);
+        self.complain(error);
+        if given_up.is_some() {
+            tracing::warn!(path = ?self.device, %error, "going on without the block cache until the next start");
         }
     }
 
@@ -310,15 +333,5 @@ impl State {
         self.throttle.note_changes(evicted);
         self.counts.evicted += evicted;
         Some(Write { file: Arc::clone(file), hash, bytes, pages: start..start + pages })
-    }
-
-    fn note_failure(&mut self, access: Access, error: &io::Error) {
-        self.counts.failures += 1;
-        // A file that was overwritten or cut short is on a device that works, and fills again.
-        let is_the_device = !matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof);
-        self.contents.take_if(|contents| {
-            contents.failures[access as usize] += u8::from(is_the_device);
-            contents.failures[access as usize] >= MOST_FAILURES
-        });
     }
 }

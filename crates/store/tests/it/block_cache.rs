@@ -103,6 +103,9 @@ fn a_device_that_is_full_or_keeps_failing_is_given_up() {
         device.set_failure_rate(if fails_reads { 0.0 } else { 1.0 });
         (0..3).for_each(|_| _ = read_all(&store, table));
         assert_eq!((figures(&store).is_working, figures(&store).failures), (false, 8));
+        device.restart_process();
+        store.close().unwrap();
+        assert_eq!(device.used(), 4096);
     }
 }
 
