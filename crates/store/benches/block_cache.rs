@@ -6,7 +6,8 @@
 //!
 //! The disk takes 1 ms for a read or a write, and serves any number at once, as a network volume does. The cache's
 //! device takes 20 µs for a read and 300 µs for a write, during which it serves no read. Both are real files in the
-//! system's cache, behind sleeps, which the system lengthens by about 50 µs. The block cache could hold half of the data.
+//! system's cache, behind sleeps, which the system lengthens by about 50 µs. The block cache could hold half of the data,
+//! which is compressed with LZ4 so that the devices, and not the CPU, set the pace.
 
 mod support;
 
@@ -27,7 +28,7 @@ const DISK_ACCESS: Duration = Duration::from_millis(1);
 const CACHE_READ: Duration = Duration::from_micros(20);
 const CACHE_WRITE: Duration = Duration::from_micros(300);
 
-const DOCUMENTS: u64 = 100_000;
+const DOCUMENTS: u64 = 50_000;
 const THREADS: u64 = 8;
 const ROUNDS: usize = 3;
 
@@ -45,11 +46,11 @@ const LOADS: [Load; 3] = [
         name: "Reads, 80% of them of 20% of the data",
         update_percent: 0,
         hot_percent: 20,
-        warm_up: 20_000,
-        operations: 20_000,
+        warm_up: 10_000,
+        operations: 10_000,
     },
-    Load { name: "Reads, uniform", update_percent: 0, hot_percent: 80, warm_up: 20_000, operations: 10_000 },
-    Load { name: "Updates, uniform", update_percent: 100, hot_percent: 80, warm_up: 1000, operations: 3000 },
+    Load { name: "Reads, uniform", update_percent: 0, hot_percent: 80, warm_up: 10_000, operations: 8000 },
+    Load { name: "Updates, uniform", update_percent: 100, hot_percent: 80, warm_up: 800, operations: 2000 },
 ];
 
 struct SlowDisk;
@@ -95,7 +96,7 @@ struct Outcome {
 fn main() -> Result<()> {
     let original = scratch()?;
     let store = Store::open(Arc::new(OsFolder::new(original.path())?), Options::default())?;
-    let table = Table::load(&store, TableKind::Records(Compressor::Zstd), DOCUMENTS, 1000)?;
+    let table = Table::load(&store, TableKind::Records(Compressor::Lz4), DOCUMENTS, 1000)?;
     store.close()?;
 
     println!("| Load | Block cache | Operations a second | Change | Hits | Writes to it, per lookup |");

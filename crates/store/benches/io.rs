@@ -38,20 +38,20 @@ fn main() -> Result<()> {
     let folder = scratch()?;
     let folder = folder.path();
     let store = Store::open(Arc::new(OsFolder::new(folder)?), Options::default())?;
-    let records = Table::load(&store, RECORDS, 200_000, 1000)?;
-    let index = Table::load(&store, TableKind::Index { prefix_compression: true }, 1_500_000, 60)?;
-    let scattered = Table::load(&store, RECORDS, 200_000, 1000)?;
+    let records = Table::load(&store, RECORDS, 100_000, 1000)?;
+    let index = Table::load(&store, TableKind::Index { prefix_compression: true }, 800_000, 60)?;
+    let scattered = Table::load(&store, RECORDS, 100_000, 1000)?;
     let random = &mut Rng::with_seed(2);
     for _ in 0..40 {
-        (0..200).try_for_each(|_| scattered.update(&store, random.u64(..scattered.entries), random))?;
+        (0..100).try_for_each(|_| scattered.update(&store, random.u64(..scattered.entries), random))?;
         store.checkpoint()?;
     }
     store.close()?;
 
     println!("| In the system's cache, not in Skink's | `syscall` | `mmap` | Gain | Resident with `mmap` |");
     println!("| --- | --- | --- | --- | --- |");
-    compare_warm(folder, "Random read, zstd documents", &|store| read_at_random(store, records, 10_000))?;
-    compare_warm(folder, "Random read, index", &|store| read_at_random(store, index, 60_000))?;
+    compare_warm(folder, "Random read, zstd documents", &|store| read_at_random(store, records, 5000))?;
+    compare_warm(folder, "Random read, index", &|store| read_at_random(store, index, 40_000))?;
     compare_warm(folder, "Scan, a document", &|store| scan(store, records, Direction::Forward))?;
     compare_warm(folder, "Scan, an index entry", &|store| scan(store, index, Direction::Forward))?;
 
@@ -68,7 +68,7 @@ fn main() -> Result<()> {
     compare_cold(folder, "Every key looked up in order", &|store| look_up_in_order(store).map(|()| 1))?;
     compare_cold(folder, "Backup", &back_up)?;
 
-    println!("\n| Writing 128 MiB of preallocated file, and syncing | System calls | Mapped |");
+    println!("\n| Writing 64 MiB of preallocated file, and syncing | System calls | Mapped |");
     println!("| --- | --- | --- |");
     compare_writes(&folder.join("written"))
 }
@@ -179,7 +179,7 @@ fn compare_cold(folder: &Path, name: &str, work: Work<'_>) -> Result<()> {
 
 /// The store has no mapped writes. This shows what they would gain, in pieces of the size that a checkpoint writes.
 fn compare_writes(path: &Path) -> Result<()> {
-    const SIZE: usize = 128 << 20;
+    const SIZE: usize = 64 << 20;
     let (piece, mut times) = (vec![1_u8; 256 << 10], [Vec::new(), Vec::new()]);
     for _ in 0..ROUNDS {
         for (is_mapped, times) in [false, true].into_iter().zip(&mut times) {

@@ -17,8 +17,11 @@ use crate::{Error, Result};
 
 const LOCK_FILE: &str = "skink.lock";
 
-/// Linux silently cuts advice to the larger of the device's readahead and its largest request. Neither is often less.
-const LONGEST_ADVICE: u64 = 128 << 10;
+/// Long requests suit a device best, but Linux silently cuts each piece of advice to a limit that depends on the
+/// device. So a range is advised in long pieces and again in short ones, which only find their pages there unless that
+/// has happened.
+const LONG_ADVICE: u64 = 512 << 10;
+const SHORT_ADVICE: u64 = 128 << 10;
 
 pub struct OsFolder {
     root: PathBuf,
@@ -130,6 +133,15 @@ impl FileSystem for OsFolder {
     }
 }
 
+/// Pieces are aligned, so that none reaches into one page more than its size.
+fn advise_in_pieces(file: &fs::File, offset: u64, length: u64, piece: u64) {
+    let (mut start, end) = (offset, offset.saturating_add(length));
+    while let Some(length) = NonZeroU64::new((end - start).min(piece - start % piece)) {
+        _ = fadvise(file, start, Some(length), Advice::WillNeed);
+        start += length.get();
+    }
+}
+
 impl File for fs::File {
     fn size(&self) -> io::Result<u64> {
         Ok(self.metadata()?.len())
@@ -176,14 +188,10 @@ impl File for fs::File {
     }
 
     fn read_ahead(&self, offset: u64, length: u64) {
-        let end = offset.saturating_add(length);
-        // Pieces are aligned, so that none reaches into one page more than the limit.
-        for piece in offset / LONGEST_ADVICE..end.div_ceil(LONGEST_ADVICE) {
-            let start = offset.max(piece * LONGEST_ADVICE);
-            if let Some(length) = NonZeroU64::new((end - start).min(LONGEST_ADVICE - start % LONGEST_ADVICE)) {
-                _ = fadvise(self, start, Some(length), Advice::WillNeed);
-            }
+        if length > SHORT_ADVICE {
+            advise_in_pieces(self, offset, length, LONG_ADVICE);
         }
+        advise_in_pieces(self, offset, length, SHORT_ADVICE);
     }
 
     fn mapped(&self) -> io::Result<Arc<dyn File>> {
