@@ -85,6 +85,13 @@ impl Transaction {
         self.check_unwritten(table, key).map(|()| self.write(table, key, None, None))
     }
 
+    /// Starts to load what a claim or a read of the key will need.
+    #[inline]
+    pub fn prefetch(&self, table: TableId, key: &[u8]) {
+        let hash = KeyHash::new(table, key);
+        self.snapshot.version.memtables.iter().for_each(|memtable| memtable.prefetch(hash));
+    }
+
     /// Claims a key and reads it, in a table where this transaction claims every key that it inserts.
     #[inline]
     pub fn claim_and_get(&mut self, table: TableId, key: &[u8]) -> Result<Option<Bytes<'_>>> {

@@ -12,6 +12,8 @@ use crate::{Db, Operation, Receipt, Within};
 
 /// Bounds the errors that a receipt has to hold.
 const MOST_FOR_ONE_RECEIPT: usize = 1000;
+/// In documents. Inserting this many takes about as long as a miss in the CPU's cache.
+const FORESIGHT: usize = 2;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Insert<'a> {
@@ -97,6 +99,7 @@ impl Db {
         let mut outcome = Inserted::default();
         for (place, document) in insert.documents.iter().enumerate() {
             interrupt.tick()?;
+            insert.documents.get(place + FORESIGHT).inspect(|ahead| writer.foresee(ahead));
             let inserted = self.storable(document, !insert.keep_empty_timestamps).and_then(|document| {
                 check_limits(&document, "document to insert")?;
                 if !insert.bypass_validation {

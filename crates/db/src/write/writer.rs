@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 
 use skink_query::RecordId;
 use skink_query::index::{IndexKey, IndexSpec, Multikey};
+use skink_value::key::{self, Direction, TypeBits};
 use skink_value::{ArrayBuf, Doc, Error, Namespace, Result, Value, doc, ensure, error};
 use smallvec::SmallVec;
 
@@ -38,6 +39,28 @@ pub struct Writer<'a> {
     /// Arrays that the catalog does not know of yet, with the place of their index.
     new_arrays: Vec<(usize, Multikey)>,
     buffer: Vec<u8>,
+    id_key: IdKey,
+}
+
+/// A document has exactly one key in the `_id` index, so an insert needs no [`KeyChange`] for it.
+#[derive(Default)]
+struct IdKey {
+    bytes: Vec<u8>,
+    types: TypeBits,
+}
+
+impl IdKey {
+    #[inline]
+    fn set(&mut self, id: Value<'_>, spec: &IndexSpec) {
+        self.bytes.clear();
+        self.types.clear();
+        key::encode_with_types(id, Direction::Ascending, spec.collation(), &mut self.bytes, &mut self.types);
+    }
+
+    #[inline]
+    fn get(&self) -> IndexKey<'_> {
+        IndexKey { bytes: &self.bytes, type_bits: self.types.as_bytes() }
+    }
 }
 
 pub fn duplicate_key(namespace: &Namespace, spec: &IndexSpec, key: IndexKey<'_>) -> Error {
@@ -63,8 +86,18 @@ impl<'a> Writer<'a> {
             OperationNotSupportedInTransaction,
             "a transaction cannot write to {namespace}, which is capped"
         );
-        let (written, changes, new_arrays, buffer) = Default::default();
-        Ok(Self { transaction, collection, evicted_through: 0, fresh_ids: 0..0, written, changes, new_arrays, buffer })
+        let (written, changes, new_arrays, buffer, id_key) = Default::default();
+        Ok(Self {
+            transaction,
+            collection,
+            evicted_through: 0,
+            fresh_ids: 0..0,
+            written,
+            changes,
+            new_arrays,
+            buffer,
+            id_key,
+        })
     }
 
     /// The collection, with the writes so far.
@@ -84,7 +117,17 @@ impl<'a> Writer<'a> {
         validator.as_ref().map_or(Ok(()), |validator| validator.check(namespace, old, new))
     }
 
-    /// `expected` is how many inserts the caller has in hand, this one included.
+    /// Says that a document will be inserted soon, so that the memory which its check needs is loaded meanwhile.
+    #[inline]
+    pub fn foresee(&mut self, document: &Doc) {
+        if let Some(id) = document.first().filter(|first| first.is_named(b"_id")) {
+            let index = self.collection.id_index();
+            self.id_key.set(id.value(), &index.spec);
+            self.transaction.prefetch(IndexTable::of(index).table, &self.id_key.bytes);
+        }
+    }
+
+    /// The document must be storable. `expected` is how many inserts the caller has in hand, this one included.
     #[inline]
     pub fn insert(&mut self, document: &Doc, expected: usize) -> Result<()> {
         if self.fresh_ids.is_empty() {
@@ -97,7 +140,18 @@ impl<'a> Writer<'a> {
             self.transaction.raise_watermark(self.collection.records, last);
         }
         let id = RecordId(self.fresh_ids.start);
-        self.write_indexes(id, None, Some(document))?;
+        let (id_table, id_spec) = (IndexTable::of(self.collection.id_index()), &self.collection.id_index().spec);
+        self.id_key.set(document.get("_id").unwrap_or(Value::Null), id_spec);
+        if self
+            .transaction
+            .claim_and_get(id_table.table, &self.id_key.bytes)
+            .coded_in(Some(&self.collection))?
+            .is_some()
+        {
+            return Err(duplicate_key(&self.collection.namespace, id_spec, self.id_key.get()));
+        }
+        self.write_indexes(1, id, None, Some(document))?;
+        id_table.add(&mut self.transaction, self.id_key.get(), id, &mut self.buffer);
         self.transaction.insert(self.collection.records, &RecordKey::new(id), document.as_bytes());
         note::insert(self.transaction.note());
         self.fresh_ids.start += 1;
@@ -108,7 +162,8 @@ impl<'a> Writer<'a> {
     pub fn update(&mut self, id: RecordId, old: &Doc, new: &Doc, change: Value<'_>) -> Result<()> {
         let (records, key) = (self.collection.records, RecordKey::new(id));
         self.transaction.claim(records, &key).coded()?;
-        self.write_indexes(id, Some(old), Some(new))?;
+        let id_field = |document| Doc::first(document).map(|field| (field.kind(), field.payload()));
+        self.write_indexes((id_field(old) == id_field(new)).into(), id, Some(old), Some(new))?;
         self.transaction.replace(records, &key, old.size(), new.as_bytes());
         note::update(self.transaction.note(), old, new, change, self.collection.keeps_images);
         Ok(())
@@ -118,18 +173,27 @@ impl<'a> Writer<'a> {
     pub fn remove(&mut self, id: RecordId, old: &Doc) -> Result<()> {
         let (records, key) = (self.collection.records, RecordKey::new(id));
         self.transaction.claim(records, &key).coded()?;
-        self.write_indexes(id, Some(old), None)?;
+        self.write_indexes(0, id, Some(old), None)?;
         self.transaction.remove(records, &key, old.size());
         note::delete(self.transaction.note(), old, self.collection.keeps_images);
         Ok(())
     }
 
+    /// Sees to the indexes from place `first` on, and notes the record as written.
     #[inline]
-    fn write_indexes(&mut self, id: RecordId, old: Option<&Doc>, new: Option<&Doc>) -> Result<()> {
-        let id_field = |document| Doc::first(document).map(|field| (field.kind(), field.payload()));
-        let keeps_id = old.zip(new).is_some_and(|(old, new)| id_field(old) == id_field(new));
-        let unaffected = usize::from(keeps_id);
-        let indexes = &self.collection.indexes[unaffected..];
+    fn write_indexes(&mut self, first: usize, id: RecordId, old: Option<&Doc>, new: Option<&Doc>) -> Result<()> {
+        if first < self.collection.indexes.len() {
+            self.change_keys(first, id, old, new)?;
+        }
+        if self.written.is_empty() {
+            note::collection(self.transaction.note(), &self.collection);
+        }
+        self.written.push(id);
+        Ok(())
+    }
+
+    fn change_keys(&mut self, first: usize, id: RecordId, old: Option<&Doc>, new: Option<&Doc>) -> Result<()> {
+        let indexes = &self.collection.indexes[first..];
         self.changes.resize_with(self.changes.len().max(indexes.len()), KeyChange::default);
 
         let mut key_bytes = 0;
@@ -161,7 +225,7 @@ impl<'a> Writer<'a> {
             }
         }
 
-        for (place, (index, change)) in (unaffected..).zip(indexes.iter().zip(&self.changes)) {
+        for (place, (index, change)) in (first..).zip(indexes.iter().zip(&self.changes)) {
             let table = IndexTable::of(index);
             change.removed().for_each(|key| table.remove(&mut self.transaction, key, id, &mut self.buffer));
             change.added().for_each(|key| table.add(&mut self.transaction, key, id, &mut self.buffer));
@@ -172,10 +236,6 @@ impl<'a> Writer<'a> {
                 self.new_arrays.push((place, arrays.clone()));
             }
         }
-        if self.written.is_empty() {
-            note::collection(self.transaction.note(), &self.collection);
-        }
-        self.written.push(id);
         Ok(())
     }
 
