@@ -1,4 +1,5 @@
 //! Bytes that pass validation can be walked, printed and compared, and their keys order and decode as they do.
+//! Any bytes that split into streams join to the same again.
 
 #![no_main]
 
@@ -15,7 +16,18 @@ fn key_of(value: Value<'_>) -> Vec<u8> {
     key
 }
 
+fn split_and_join(bytes: &[u8]) {
+    let (mut loose, mut dense, mut joined) = (Vec::new(), Vec::new(), Vec::new());
+    if skink_streams::split(bytes, &mut loose, &mut dense).is_some() {
+        skink_streams::join(&loose, &dense, bytes.len(), &mut joined).expect("streams join");
+        assert_eq!(joined, bytes);
+    }
+    let (dense, loose) = bytes.split_at(bytes.len() / 3);
+    skink_streams::join(loose, dense, 4096, &mut joined);
+}
+
 fuzz_target!(init: write_seeds("bson", samples().into_iter().map(DocBuf::into_bytes)), |bytes: &[u8]| {
+    split_and_join(bytes);
     let Ok((document, _)) = Doc::split_first(bytes) else { return };
     std::hint::black_box(document.to_string());
     let keyed: Vec<_> = document.iter().take(12).map(|field| (field.value(), key_of(field.value()))).collect();

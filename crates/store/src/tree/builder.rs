@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::packing::{Job, Packed};
-use super::page::common_prefix;
+use super::page::{common_prefix, is_restart};
 use super::{Node, Page, Pager};
 use crate::codec::Reader;
 use crate::data::{BlockRef, BlockWriter, Packing};
@@ -19,8 +19,8 @@ const LARGE_ENTRY_FACTOR: usize = 4;
 /// However long the keys, an inner page that is not the last has this many children, so that the tree stays shallow.
 const FEWEST_CHILDREN: usize = 4;
 const FEW_ENTRIES: usize = 32;
-/// About what an entry's three lengths take.
-const ENTRY_OVERHEAD: usize = 3;
+/// A page's header, and the room to spare that it is decompressed with.
+const PAGE_OVERHEAD: usize = 16 + skink_streams::SLACK;
 
 /// Where one checkpoint's pages go.
 pub struct Output<'a> {
@@ -77,7 +77,9 @@ struct Entry {
 
 impl Entry {
     fn size(self) -> usize {
-        self.key_size - self.shared + self.value_size.unwrap_or(0) + ENTRY_OVERHEAD
+        let (suffix, value) = (self.key_size - self.shared, self.value_size.unwrap_or(0));
+        // Few keys are so long that their lengths take more than a byte each.
+        suffix + value + 3 + usize::from(value >= 127)
     }
 }
 
@@ -93,10 +95,15 @@ impl Pending {
         self.size += entry.size();
     }
 
-    /// How many entries it takes to reach `size`.
+    /// How many entries make a page of nearly `size`. One byte more would take a quarter more memory.
     fn count_for(&self, size: usize) -> usize {
-        let mut sum = 0;
-        self.entries.iter().take_while(|entry| (sum < size, sum += entry.size()).0).count()
+        let mut left = size.checked_sub(PAGE_OVERHEAD);
+        let fits = |&(index, entry): &(usize, &Entry)| {
+            let unshared = if is_restart(0, index) { entry.shared } else { 0 };
+            left = left.and_then(|left| left.checked_sub(entry.size() + unshared));
+            left.is_some()
+        };
+        self.entries.iter().enumerate().take_while(fits).count()
     }
 
     /// Removes the first `count` entries, and returns their page's body with its first and last keys.

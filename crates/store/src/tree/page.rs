@@ -60,7 +60,7 @@ fn restart_shift(level: u8) -> u32 {
     if level == 0 { LEAF_RESTART_SHIFT } else { 0 }
 }
 
-fn is_restart(level: u8, index: usize) -> bool {
+pub fn is_restart(level: u8, index: usize) -> bool {
     index.trailing_zeros() >= restart_shift(level)
 }
 
@@ -157,8 +157,10 @@ impl Page {
         self.count
     }
 
+    /// Allocators round a size up, to one of four for each power of two.
     pub fn memory(&self) -> usize {
-        size_of::<Self>() + self.body.capacity() + size_of_val(&*self.restarts)
+        let allocated = |size: usize| size.next_multiple_of((size.next_power_of_two() / 8).max(16));
+        allocated(size_of::<Self>() + 16) + allocated(self.body.capacity()) + allocated(size_of_val(&*self.restarts))
     }
 
     #[inline]
