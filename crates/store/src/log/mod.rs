@@ -6,6 +6,7 @@
 //! - A log is never appended to after a restart. Each run starts one with a new salt, so a cut tail cannot return.
 
 mod appender;
+mod group;
 mod history;
 mod reader;
 mod record;
@@ -14,11 +15,11 @@ mod segment;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use appender::Appender;
+use group::Group;
 pub use history::{History, Retention};
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::Mutex;
 pub use reader::LogReader;
 pub use recovery::replay;
 use segment::SegmentName;
@@ -66,10 +67,7 @@ pub struct Log {
     fuse: Arc<Fuse>,
     geometry: Geometry,
     state: Mutex<State>,
-    synced: AtomicU64,
-    /// Whether some thread is syncing for all.
-    syncing: Mutex<bool>,
-    sync_ended: Condvar,
+    group: Group,
 }
 
 /// Whether the folder holds any part of a log.
@@ -79,16 +77,8 @@ pub fn exists(fs: &dyn FileSystem) -> Result<bool> {
 
 impl Log {
     pub fn new(fs: Arc<dyn FileSystem>, fuse: Arc<Fuse>, geometry: Geometry, retention: Retention) -> Self {
-        let (appender, history, synced, syncing, sync_ended) = Default::default();
-        Self {
-            fs,
-            fuse,
-            geometry,
-            state: Mutex::new(State { appender, history, retention }),
-            synced,
-            syncing,
-            sync_ended,
-        }
+        let (appender, history, group) = Default::default();
+        Self { fs, fuse, geometry, state: Mutex::new(State { appender, history, retention }), group }
     }
 
     /// Where the next record will go, and the index of the last. That is past the last commit if a chain was left
@@ -120,46 +110,27 @@ impl Log {
     }
 
     pub fn synced(&self) -> Position {
-        Position(self.synced.load(Ordering::Acquire))
+        self.group.synced()
     }
 
     /// Says that a checkpoint has made everything up to `position` durable.
     pub fn checkpointed(&self, position: Position) {
-        self.synced.fetch_max(position.0, Ordering::Release);
+        self.group.raise_to(position);
     }
 
-    /// Returns when `position` is durable. Threads that arrive during one sync share the next: the group commit.
+    /// Returns when `position` is durable.
     pub fn sync(&self, position: Position) -> Result<()> {
-        self.sync_until(|| self.synced() >= position)
+        self.group.sync(position, || {
+            self.fuse.check()?;
+            let (files, written) = self.state.lock().appender.as_mut().ok_or(Error::Closed)?.take_unsynced();
+            let failed = |error| self.fuse.blow("sync the journal", error);
+            Ok((written, move || files.iter().try_for_each(|file| file.sync()).map_err(failed)))
+        })
     }
 
     /// Makes all that has been written durable, seals too, which have no position of their own.
     pub fn sync_all(&self) -> Result<()> {
-        self.sync_until(|| false)
-    }
-
-    /// Returns once `is_done`, or after a sync of its own.
-    fn sync_until(&self, is_done: impl Fn() -> bool) -> Result<()> {
-        let mut syncing = self.syncing.lock();
-        while !is_done() {
-            self.fuse.check()?;
-            if std::mem::replace(&mut *syncing, true) {
-                self.sync_ended.wait(&mut syncing);
-            } else {
-                let result = MutexGuard::unlocked(&mut syncing, || self.sync_written());
-                *syncing = false;
-                self.sync_ended.notify_all();
-                return result;
-            }
-        }
-        Ok(())
-    }
-
-    fn sync_written(&self) -> Result<()> {
-        let (files, written) = self.state.lock().appender.as_mut().ok_or(Error::Closed)?.take_unsynced();
-        files.iter().try_for_each(|file| file.sync()).map_err(|error| self.fuse.blow("sync the journal", error))?;
-        self.synced.fetch_max(written.0, Ordering::Release);
-        Ok(())
+        self.sync(Position(u64::MAX))
     }
 
     pub fn history<T>(&self, read: impl FnOnce(&History) -> T) -> T {
