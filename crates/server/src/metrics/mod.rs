@@ -84,9 +84,8 @@ impl Counters {
     pub fn count_message(&mut self, message: &Message<'_>, reply: &Doc) {
         /// The kind of the section, its size and the end of its name.
         const SEQUENCE_FRAMING: usize = 6;
-        let sequences = message.sequences.iter().map(|sequence| {
-            SEQUENCE_FRAMING + sequence.name.len() + sequence.documents().map(Doc::size).sum::<usize>()
-        });
+        let sequences =
+            message.sequences.iter().map(|sequence| SEQUENCE_FRAMING + sequence.name.len() + sequence.size());
         self.raise(Counter::Requests, 1);
         self.raise(Counter::BytesIn, (FRAMING + message.body.size() + sequences.sum::<usize>()) as u64);
         self.raise(Counter::BytesOut, (FRAMING + reply.size()) as u64);

@@ -62,7 +62,7 @@ impl<'a> Message<'a> {
     /// The body with each sequence as an array in it, but for one that the command reads in place.
     pub fn merged_except(&self, kept: Option<Sequence<'_>>) -> Result<DocBuf> {
         let others = self.sequences.iter().filter(|sequence| kept.is_none_or(|kept| kept.name != sequence.name));
-        let size = others.clone().map(|sequence| sequence.bytes.len()).sum::<usize>() + self.body.size();
+        let size = others.clone().map(|sequence| sequence.size()).sum::<usize>() + self.body.size();
         check_size(size)?;
         let mut merged = self.body.to_owned();
         for sequence in others {
@@ -90,6 +90,11 @@ impl<'a> Sequence<'a> {
             count += 1;
         }
         Ok((Self { name: name.as_bstr(), count, bytes: documents }, after))
+    }
+
+    /// Of all its documents.
+    pub fn size(self) -> usize {
+        self.bytes.len()
     }
 
     pub fn documents(self) -> impl Iterator<Item = &'a Doc> {
