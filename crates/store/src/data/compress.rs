@@ -57,7 +57,7 @@ fn zstd_compressor(parameters: &[CParameter]) -> Option<zstd::bulk::Compressor<'
 #[derive(Clone, Copy)]
 pub struct Packing {
     pub compressor: Compressor,
-    /// For a bulk load, which waits on the compressor.
+    /// For when writers are so quick that they may have to wait on the compressor.
     pub is_hasty: bool,
 }
 

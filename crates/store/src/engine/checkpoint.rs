@@ -24,6 +24,9 @@ use crate::{Error, Result, TableId};
 /// A device that fails reads may come back. Checkpoints wait this long for it before they record keys as lost.
 const PATIENCE_WITH_READ_ERRORS: Duration = Duration::from_secs(300);
 
+/// When memtables fill faster than this, compression gives up some size for time.
+const HASTY_BYTES_PER_SECOND: f64 = 4e6;
+
 /// The last checkpoint. Holding its lock is the right to make the next.
 pub(super) struct Checkpointer {
     pub superblock: Superblock,
@@ -206,12 +209,14 @@ impl Engine {
         self.progress.total.store(plans.iter().map(|(_, plan, ..)| plan.work).sum(), Ordering::Relaxed);
 
         let is_bulk_load = frozen.frozen().iter().any(|memtable| memtable.is_bulk_load());
+        let bytes: usize = frozen.frozen().iter().map(|memtable| memtable.bytes()).sum();
         let mut merge = Merge {
             output: Output {
                 writer: BlockWriter::new(pager.file(), &self.space),
                 pager,
                 geometry,
                 is_bulk_load,
+                is_hasty: bytes as f64 > HASTY_BYTES_PER_SECOND * last.finished_at.elapsed().as_secs_f64().max(2.0),
                 progress,
             },
             gives_up_on_reads: last.failing_since.is_some_and(|since| since.elapsed() >= PATIENCE_WITH_READ_ERRORS),

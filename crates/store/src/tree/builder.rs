@@ -28,8 +28,19 @@ pub struct Output<'a> {
     pub pager: &'a Pager,
     pub geometry: Geometry,
     pub is_bulk_load: bool,
+    pub is_hasty: bool,
     /// Counts the entries written.
     pub progress: &'a AtomicU64,
+}
+
+impl Output<'_> {
+    /// Whether to cache a new leaf of records. It is likely to be read, but not so likely that it should push out the
+    /// indexes that every insert needs. Of a bulk load's, only those with large entries are kept: a scan spends next to
+    /// nothing on them but the decompression.
+    fn keeps_records(&self, count: usize) -> bool {
+        let (used, budget) = self.pager.usage();
+        used < budget - budget / 8 && (!self.is_bulk_load || count <= FEW_ENTRIES)
+    }
 }
 
 pub struct Builder<'a, 'w> {
@@ -230,7 +241,7 @@ impl<'a, 'w> Builder<'a, 'w> {
             LeafStart::Unknown => {}
         }
         let compressor = self.kind.compressor().unwrap_or(Compressor::None);
-        let (size, job) = (body.len(), Job::start(body, Packing { compressor, is_hasty: self.output.is_bulk_load }));
+        let (size, job) = (body.len(), Job::start(body, Packing { compressor, is_hasty: self.output.is_hasty }));
         let backlog = job.useful_backlog() * self.target(0);
         self.waiting.push_back((Leaf::New(job, size), start));
         self.waiting_bytes += size;
@@ -262,9 +273,7 @@ impl<'a, 'w> Builder<'a, 'w> {
         let block = self.output.writer.write(&block, level > 0 || self.kind == TableKind::Catalog, entries)?;
         self.written_bytes += block.stored_bytes();
         self.output.progress.fetch_add(count as u64, Ordering::Relaxed);
-        // New pages are likely to be read, unless they are a bulk load's. Even then, leaves of large entries are kept:
-        // a scan spends next to nothing on them but the decompression.
-        if !(self.output.is_bulk_load && level == 0 && self.kind.compressor().is_some() && count > FEW_ENTRIES) {
+        if level > 0 || self.kind.compressor().is_none() || self.output.keeps_records(count) {
             self.output.pager.remember(block, Arc::new(page));
         }
         self.add_child(Node { block, level }, start)
