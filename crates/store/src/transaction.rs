@@ -2,7 +2,8 @@
 //!
 //! Writes are blind. What keeps two transactions from losing each other's updates is that each first *claims* any key
 //! that the other might write, and the first to claim wins. A key that is new (a fresh record id), or that another
-//! claim stands for (an index entry of a claimed record), needs none.
+//! claim stands for (an index entry of a claimed record), needs none. Nor does one that is *appended*, as the
+//! keys of a bulk load mostly are: those are checked together at the commit, which then loses to any claim.
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use crate::batch::{Batch, Entries};
 use crate::buffer::Buffer;
 use crate::engine::{Claimant, Commit, Touch};
 use crate::memtable::{KeyHash, Memtable};
+use crate::range::compare_keys;
 use crate::snapshot::OwnWrites;
 use crate::tree::Tree;
 use crate::{Bytes, Error, Position, Result, Snapshot, TableId, TableKind, Totals};
@@ -25,6 +27,14 @@ pub struct Transaction {
     dropped: Vec<TableId>,
     tables: SmallVec<[TableWrites; 2]>,
     note: Buffer,
+    appends: Option<Appends>,
+}
+
+/// A table of which the transaction has claimed no key, and every key that it has written lay beyond all others.
+struct Appends {
+    table: TableId,
+    first: Vec<u8>,
+    last: Vec<u8>,
 }
 
 struct TableWrites {
@@ -44,7 +54,7 @@ impl Transaction {
 
     pub(crate) fn new(claims: Claimant) -> Self {
         let (guards, created, dropped, tables, note) = Default::default();
-        Self { snapshot: claims.engine.snapshot(), claims, guards, created, dropped, tables, note }
+        Self { snapshot: claims.engine.snapshot(), claims, guards, created, dropped, tables, note, appends: None }
     }
 
     pub fn is_expired(&self) -> bool {
@@ -85,6 +95,32 @@ impl Transaction {
         self.check_unwritten(table, key).map(|()| self.write(table, key, None, None))
     }
 
+    /// Tries to stand in for [`Self::claim_and_get`], for a key that is about to be inserted. Returns true if the key lies
+    /// beyond every other, and so is free; if not, it must be claimed. The table's keys must be inserted in no other way.
+    #[inline]
+    pub fn try_append(&mut self, table: TableId, key: &[u8]) -> bool {
+        if let Some(Appends { table: appended, last, .. }) = &mut self.appends {
+            let ascends = *appended == table && compare_keys(last, key).is_lt();
+            if ascends {
+                key.clone_into(last);
+            }
+            return ascends;
+        }
+        let is_beyond = self.tables.iter().all(|writes| writes.table != table)
+            && self.snapshot.tree(table).is_some_and(|tree| tree.ends_before(key))
+            && self.snapshot.version.memtables.iter().all(|memtable| !memtable.reaches(table, key));
+        self.appends = is_beyond.then(|| Appends { table, first: key.into(), last: key.into() });
+        is_beyond
+    }
+
+    #[cold]
+    fn claim_appended(&mut self, table: TableId) -> Result<()> {
+        let keys: Vec<Vec<u8>> = written_keys(&self.tables, table).map(Vec::from).collect();
+        keys.iter().try_for_each(|key| self.claim(table, key))?;
+        self.appends = None;
+        Ok(())
+    }
+
     /// Starts to load what a claim or a read of the key will need.
     #[inline]
     pub fn prefetch(&self, table: TableId, key: &[u8]) {
@@ -95,6 +131,9 @@ impl Transaction {
     /// Claims a key and reads it, in a table where this transaction claims every key that it inserts.
     #[inline]
     pub fn claim_and_get(&mut self, table: TableId, key: &[u8]) -> Result<Option<Bytes<'_>>> {
+        if self.appends.as_ref().is_some_and(|appends| appends.table == table) {
+            self.claim_appended(table)?;
+        }
         let hash = KeyHash::new(table, key);
         self.snapshot.version.memtables.iter().for_each(|memtable| memtable.prefetch(hash));
         // A key that was not claimed before cannot be among the transaction's own inserts.
@@ -222,11 +261,23 @@ impl Transaction {
 
         // The commit may need a checkpoint to free the very blocks that this snapshot pins.
         let (active, position) = self.guarded_since()?;
+        let appends =
+            self.appends.map(|appends| (appends, Arc::clone(self.snapshot.version.active()), self.snapshot.position));
         drop(self.snapshot);
-        let engine = &self.claims.engine;
-        engine.commit(Commit { batch, touches: &touches, frees_space, timestamp: None }, || {
-            self.guards.iter().try_for_each(|(table, key)| engine.check_unchanged(&active, position, *table, key))
-        })
+        let (engine, commit) = (&self.claims.engine, Commit { batch, touches: &touches, frees_space, timestamp: None });
+        let check_guards =
+            || self.guards.iter().try_for_each(|(table, key)| engine.check_unchanged(&active, position, *table, key));
+        let Some((Appends { table, first, .. }, then, began)) = appends else {
+            return engine.commit(commit, check_guards);
+        };
+        let check_appends = || {
+            self.claims.check_unclaimed(written_keys(&self.tables, table).map(|key| KeyHash::new(table, key)))?;
+            if engine.is_unwritten_from(&then, table, &first) {
+                return Ok(());
+            }
+            written_keys(&self.tables, table).try_for_each(|key| engine.check_unchanged(&then, began, table, key))
+        };
+        self.claims.appending(|| engine.commit(commit, || check_guards().and_then(|()| check_appends())))
     }
 
     #[inline]
@@ -249,4 +300,9 @@ impl Transaction {
         });
         &mut self.tables[place]
     }
+}
+
+fn written_keys(tables: &[TableWrites], table: TableId) -> impl Iterator<Item = &[u8]> {
+    let writes = tables.iter().filter(move |writes| writes.table == table);
+    writes.flat_map(|writes| writes.entries.read_from(0)).map(|(key, _)| key)
 }

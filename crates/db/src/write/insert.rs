@@ -14,6 +14,8 @@ use crate::{Db, Operation, Receipt, Within};
 const MOST_FOR_ONE_RECEIPT: usize = 1000;
 /// In documents. Inserting this many takes about as long as a miss in the CPU's cache.
 const FORESIGHT: usize = 2;
+/// Fewer documents are quicker to claim one by one. A batch that keeps meeting conflicts is halved until it is this small.
+const FEWEST_IN_BULK: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Insert<'a> {
@@ -54,7 +56,12 @@ impl Db {
             let rest = Insert { documents: &insert.documents[start..], ..insert };
             let attempt = |step: Step<'_>, most: usize| {
                 let some = Insert { documents: &rest.documents[..most], ..insert };
-                self.insert_some(self.writer_creating(step, operation)?, some, operation.interrupt)
+                let writer = self.writer_creating(step, operation)?;
+                self.insert_some(
+                    if most >= FEWEST_IN_BULK { writer.for_bulk_insert() } else { writer },
+                    some,
+                    operation.interrupt,
+                )
             };
             let inserted = match operation.within {
                 Within::Retry(receipt) => {

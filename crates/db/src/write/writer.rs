@@ -40,6 +40,8 @@ pub struct Writer<'a> {
     new_arrays: Vec<(usize, Multikey)>,
     buffer: Vec<u8>,
     id_key: IdKey,
+    /// Whether every `_id` so far has been the largest.
+    is_appending: bool,
 }
 
 /// A document has exactly one key in the `_id` index, so an insert needs no [`KeyChange`] for it.
@@ -97,7 +99,14 @@ impl<'a> Writer<'a> {
             new_arrays,
             buffer,
             id_key,
+            is_appending: false,
         })
+    }
+
+    /// For a writer that will do nothing but insert, and commit at once.
+    #[must_use]
+    pub fn for_bulk_insert(self) -> Self {
+        Self { is_appending: !self.transaction.may_linger(), ..self }
     }
 
     /// The collection, with the writes so far.
@@ -120,7 +129,7 @@ impl<'a> Writer<'a> {
     /// Says that a document will be inserted soon, so that the memory which its check needs is loaded meanwhile.
     #[inline]
     pub fn foresee(&mut self, document: &Doc) {
-        if let Some(id) = document.first().filter(|first| first.is_named(b"_id")) {
+        if let Some(id) = document.first().filter(|first| !self.is_appending && first.is_named(b"_id")) {
             let index = self.collection.id_index();
             self.id_key.set(id.value(), &index.spec);
             self.transaction.prefetch(IndexTable::of(index).table, &self.id_key.bytes);
@@ -142,11 +151,13 @@ impl<'a> Writer<'a> {
         let id = RecordId(self.fresh_ids.start);
         let (id_table, id_spec) = (IndexTable::of(self.collection.id_index()), &self.collection.id_index().spec);
         self.id_key.set(document.get("_id").unwrap_or(Value::Null), id_spec);
-        if self
-            .transaction
-            .claim_and_get(id_table.table, &self.id_key.bytes)
-            .coded_in(Some(&self.collection))?
-            .is_some()
+        self.is_appending = self.is_appending && self.transaction.try_append(id_table.table, &self.id_key.bytes);
+        if !self.is_appending
+            && self
+                .transaction
+                .claim_and_get(id_table.table, &self.id_key.bytes)
+                .coded_in(Some(&self.collection))?
+                .is_some()
         {
             return Err(duplicate_key(&self.collection.namespace, id_spec, self.id_key.get()));
         }

@@ -171,6 +171,13 @@ impl Engine {
         }
     }
 
+    /// Whether it is certain that no key from this one on has been written since `then` was the active memtable.
+    pub fn is_unwritten_from(&self, then: &Arc<Memtable>, table: TableId, key: &[u8]) -> bool {
+        let current = self.version.load();
+        current.memtables[current.memtables.len() - 1].generation <= then.generation + 1
+            && current.memtables.iter().chain([then]).all(|memtable| !memtable.reaches(table, key))
+    }
+
     /// Fails with `Conflict` if the key has been written after `position`, at which `then` was the active memtable.
     #[inline]
     pub fn check_unchanged(&self, then: &Arc<Memtable>, position: Position, table: TableId, key: &[u8]) -> Result<()> {

@@ -124,6 +124,11 @@ impl Memtable {
         self.find(table, key, hash)?.version_at(u64::MAX).map(Version::position)
     }
 
+    /// Whether this key or a later one of its table has been written. A backlog has no key beyond the last that is linked.
+    pub fn reaches(&self, table: TableId, key: &[u8]) -> bool {
+        self.search(|node| is_before(node, table, key), |_, _| {}).1.is_some_and(|node| node.table() == table)
+    }
+
     /// About how many keys of a range have been written. A large range is counted at a higher level, as a sample.
     pub fn estimate(&self, table: TableId, range: &KeyRange) -> u64 {
         const SAMPLE: usize = 48;

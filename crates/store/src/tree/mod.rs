@@ -100,6 +100,12 @@ impl Tree {
         compare_keys(&key[..key.len().min(LONGEST_CEILING)], &self.ceiling).is_gt()
     }
 
+    /// Whether it is certain that the table holds neither this key nor a later one.
+    pub fn ends_before(&self, key: &[u8]) -> bool {
+        let doubtful = self.runs.iter().flat_map(|run| run.live.iter()).chain(self.lost.iter().map(|lost| &lost.keys));
+        self.is_append(key) && { doubtful }.all(|keys| !keys.ends_after(key))
+    }
+
     pub fn encode(&self, out: &mut Vec<u8>) {
         out.put_varint(self.table.0);
         self.kind.encode(out);

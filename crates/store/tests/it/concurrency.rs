@@ -73,3 +73,26 @@ fn transfers_keep_their_total_in_every_snapshot_and_through_a_power_cut() {
     disk.restart_machine();
     assert_eq!(contents(&open(&disk).unwrap().snapshot(), table).unwrap(), before);
 }
+
+#[test]
+fn of_appenders_and_claimants_that_race_for_a_key_one_inserts_it() {
+    let store = Store::open(Arc::new(SimulatedDisk::new(0)), Options { background: true, ..options() }).unwrap();
+    let table = create(&store, RECORDS);
+    let insert_next = |tries_append: bool| -> Result<u32> {
+        let mut transaction = store.begin();
+        let next = transaction.snapshot().totals(table).entries as u32;
+        if (tries_append && transaction.try_append(table, &key(next)))
+            || transaction.claim_and_get(table, &key(next))?.is_none()
+        {
+            transaction.insert(table, &key(next), &value(next));
+        }
+        transaction.commit().map(|_| next)
+    };
+    std::thread::scope(|scope| {
+        for tries_append in [true, false, true, false] {
+            scope.spawn(move || while !insert_next(tries_append).is_ok_and(|last| last >= 5000) {});
+        }
+    });
+    let snapshot = store.snapshot();
+    assert_eq!(contents(&snapshot, table).unwrap(), numbered(0..snapshot.totals(table).entries as u32));
+}

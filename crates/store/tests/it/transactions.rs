@@ -96,3 +96,44 @@ fn watermarks_and_timestamps_only_grow_across_restarts() {
         }
     }
 }
+
+fn appending(store: &Store, table: TableId, numbers: std::ops::Range<u32>) -> skink_store::Transaction {
+    let mut transaction = store.begin();
+    for number in numbers {
+        assert!(transaction.try_append(table, &key(number)));
+        transaction.insert(table, &key(number), &value(number));
+    }
+    transaction
+}
+
+#[test]
+fn only_a_key_beyond_all_others_is_appended() {
+    let (store, table) = store_with_table();
+    fill(&store, table, 10..20).unwrap();
+    for _ in 0..2 {
+        assert!(!store.begin().try_append(table, &key(19)) && !store.begin().try_append(table, &key(5)));
+        store.checkpoint().unwrap();
+    }
+    let (mut transaction, mut rival) = (appending(&store, table, 20..30), store.begin());
+    assert!(!transaction.try_append(table, &key(29)));
+    assert_eq!(transaction.claim_and_get(table, &key(25)).unwrap().as_deref(), Some(&value(25)[..]));
+    assert!(!transaction.try_append(table, &key(40)));
+    assert!(matches!(rival.claim(table, &key(21)), Err(Error::Conflict)));
+    transaction.commit().unwrap();
+}
+
+#[test]
+fn appends_lose_to_a_claim_or_a_commit_of_their_keys_and_to_nothing_else() {
+    let (store, table) = store_with_table();
+    let (claimed, mut rival) = (appending(&store, table, 0..10), store.begin());
+    rival.claim(table, &key(5)).unwrap();
+    assert!(matches!(claimed.commit(), Err(Error::Conflict)));
+
+    let (overtaken, beside) = (appending(&store, table, 10..20), appending(&store, table, 20..30));
+    fill(&store, table, 15..16).unwrap();
+    fill(&store, table, 50..51).unwrap();
+    store.checkpoint().unwrap();
+    assert!(matches!(overtaken.commit(), Err(Error::Conflict)));
+    beside.commit().unwrap();
+    assert!(matches!(rival.claim(table, &key(25)), Err(Error::Conflict)));
+}
