@@ -30,6 +30,8 @@ const CACHE_WRITE: Duration = Duration::from_micros(300);
 
 const DOCUMENTS: u64 = 50_000;
 const THREADS: u64 = 8;
+/// Too few to fill a memtable, so that every contender makes the same checkpoints.
+const UPDATES_PER_CHECKPOINT: u64 = 500;
 const ROUNDS: usize = 3;
 
 struct Load {
@@ -50,7 +52,7 @@ const LOADS: [Load; 3] = [
         operations: 10_000,
     },
     Load { name: "Reads, uniform", update_percent: 0, hot_percent: 80, warm_up: 10_000, operations: 8000 },
-    Load { name: "Updates, uniform", update_percent: 100, hot_percent: 80, warm_up: 800, operations: 2000 },
+    Load { name: "Updates, uniform", update_percent: 100, hot_percent: 80, warm_up: 500, operations: 2000 },
 ];
 
 struct SlowDisk;
@@ -140,7 +142,8 @@ impl Load {
 
         let counts = || store.figures().block_cache.unwrap_or_default();
         let (before, began) = (counts(), Instant::now());
-        self.run(&store, table, self.operations, 1)?;
+        let step = if self.update_percent > 0 { UPDATES_PER_CHECKPOINT } else { self.operations };
+        (1..=self.operations / step).try_for_each(|seed| self.run(&store, table, step, seed))?;
         let (after, seconds) = (counts(), began.elapsed().as_secs_f64());
         let lookups = (after.lookups - before.lookups) as f64;
         Ok(Outcome {

@@ -15,6 +15,8 @@ const FIRST_WINDOW: u32 = 4;
 const WIDEST_WINDOW: u32 = 512;
 /// Bounds a window of very large leaves.
 const MOST_BYTES_AT_ONCE: u64 = 4 << 20;
+/// About as many as the widest window spans.
+const INNER_PAGES_AHEAD: usize = 3;
 
 /// A cursor's readahead. It does nothing, and allocates nothing, until the cursor's third leaf or a later one misses.
 #[derive(Default)]
@@ -78,6 +80,10 @@ impl Scout {
     fn next_leaf(&mut self, range: &KeyRange, direction: Direction, pager: &Pager) -> Option<BlockRef> {
         let mut node = self.path.turn_within(range, direction)?;
         while node.level > 0 {
+            // The scout waits for each inner page, behind all that it has asked for. So it asks for those early too.
+            let mut beside = self.path.clone();
+            let following = std::iter::from_fn(|| beside.turn_within(range, direction)).take(INNER_PAGES_AHEAD);
+            pager.read_ahead(following.map(|node| node.block));
             let page = pager.page(node.block, node.level).ok()?;
             let index = nearest(&page, direction);
             node = Node::child_of(&page, index);

@@ -100,9 +100,9 @@ fn a_scan_asks_ahead_for_exactly_the_leaves_of_its_range() {
         for is_scattered in [false, true] {
             let fixture = Fixture::cold(if is_scattered { scatter } else { |_: &Store, _| {} });
             let traffic = fixture.scan(1000..7000, direction);
-            // Inner pages, which are a quarter of the pages at this size, are read as they are met.
-            assert!(traffic.foreseen > traffic.reads * 7 / 10, "{} of {}", traffic.foreseen, traffic.reads);
-            assert!(traffic.advice.len() < traffic.foreseen * if is_scattered { 3 } else { 1 } / 3 + 20);
+            assert!(traffic.foreseen > traffic.reads * 8 / 10, "{} of {}", traffic.foreseen, traffic.reads);
+            let longest = traffic.advice.iter().map(|range| range.end - range.start).max();
+            assert!(is_scattered || longest > Some(1000), "neighbours are asked for together");
             assert_eq!(traffic.wasted_bytes, 0);
             assert!(fixture.store.figures().bytes_read_ahead > 250_000);
         }
