@@ -5,10 +5,8 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::{Purpose, Store};
-use crate::data::{BlockRef, Extent, Extents, Manifest, Superblock};
+use crate::data::{BlockRef, Extents, Manifest, Superblock};
 use crate::error::IoContext;
 use crate::fs::File;
 use crate::memtable::Memtable;
@@ -17,16 +15,13 @@ use crate::version::{Epoch, Version};
 use crate::{Error, Options, Result, Snapshot, TableId};
 
 const CHECKING_CACHE: usize = 32 << 20;
-const READAHEAD: u64 = 8 << 20;
 
 pub struct Image {
     _epoch: Arc<Epoch>,
-    pager: Arc<Pager>,
+    file: Arc<dyn File>,
     /// The checkpoint's, but needing no log.
     superblock: Superblock,
     extents: Extents,
-    /// The part of the file that was last read ahead.
-    requested: Mutex<Extent>,
 }
 
 impl Store {
@@ -37,10 +32,9 @@ impl Store {
         let version = self.engine.version.load();
         Ok(Image {
             _epoch: Arc::clone(&version.epoch),
-            pager: Arc::clone(&version.pager),
+            file: Arc::clone(&self.engine.streamed_file),
             superblock: Superblock { log: None, ..last.superblock },
             extents: last.manifest.used(&last.superblock),
-            requested: Mutex::default(),
         })
     }
 }
@@ -58,7 +52,8 @@ impl Image {
 
     /// The first stretch of the file from `offset` on that is not a gap, cut to `most` bytes, with its offset.
     pub fn read(&self, offset: u64, most: u64) -> Result<Option<(u64, Vec<u8>)>> {
-        let Some(extent) = self.extents_from(offset).next() else { return Ok(None) };
+        let around = self.extents.before(offset).filter(|extent| offset < extent.end).map(|extent| offset..extent.end);
+        let Some(extent) = around.or_else(|| self.extents.starting_from(offset).next()) else { return Ok(None) };
         let (start, end) = (extent.start, extent.end.min(extent.start + most));
         // The superblocks on disk are those of a later checkpoint by now.
         let (end, bytes) = match Superblock::extents().find(|copy| start < copy.end) {
@@ -72,27 +67,9 @@ impl Image {
         let mut bytes = bytes.unwrap_or_default();
         bytes.resize((end - start) as usize, 0);
         if is_on_disk {
-            self.read_ahead(start..end);
-            self.pager.file().read_at(&mut bytes, start).to("read data.skink")?;
+            self.file.read_at(&mut bytes, start).to("read data.skink")?;
         }
         Ok(Some((start, bytes)))
-    }
-
-    fn extents_from(&self, offset: u64) -> impl Iterator<Item = Extent> {
-        let around = self.extents.before(offset).filter(|extent| offset < extent.end).map(|extent| offset..extent.end);
-        around.into_iter().chain(self.extents.starting_from(offset))
-    }
-
-    /// Keeps the device working on what follows `reading`, gaps left out, while that is read and sent.
-    fn read_ahead(&self, reading: Extent) {
-        let mut requested = self.requested.lock();
-        let from = if requested.contains(&reading.start) { requested.end } else { reading.start };
-        if from < reading.end + READAHEAD / 2 {
-            let to = reading.end + READAHEAD;
-            let extents = self.extents_from(from).take_while(|extent| extent.start < to);
-            self.pager.read_extents_ahead(extents.map(|extent| extent.start..extent.end.min(to)));
-            *requested = reading.start..to;
-        }
     }
 }
 

@@ -31,7 +31,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::data::Space;
 use crate::error::Fuse;
-use crate::fs::FileSystem;
+use crate::fs::{File, FileSystem};
 use crate::log::Log;
 use crate::version::Version;
 use crate::{Options, Position, Result, Snapshot, TableId, Transaction};
@@ -56,6 +56,8 @@ pub(crate) struct Engine {
     checkpoint_alarm: Alarm,
     sync_alarm: Alarm,
     fuse: Arc<Fuse>,
+    /// The data file again, unmapped and with the system's readahead, which is fastest for reading all of it in order.
+    streamed_file: Arc<dyn File>,
 }
 
 impl Engine {

@@ -63,6 +63,7 @@ impl Engine {
             checkpoint_alarm: Default::default(),
             sync_alarm: Default::default(),
             fuse,
+            streamed_file: fs.open(DATA_FILE).to("open data.skink")?,
             options,
         };
 

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use super::File;
 
-/// Beside a longer copy a system call costs nothing, and this keeps a backup from making the whole file resident.
+/// Beside a longer copy a system call costs nothing, and waits for the device only once.
 const LONGEST_MAPPED_READ: usize = 256 << 10;
 
 /// A page that takes this long to touch has come from the device.

@@ -144,7 +144,7 @@ impl Pager {
         self.read_extents_ahead(wanted.iter());
     }
 
-    pub fn read_extents_ahead(&self, extents: impl IntoIterator<Item = Extent>) {
+    fn read_extents_ahead(&self, extents: impl IntoIterator<Item = Extent>) {
         for Extent { start, end } in extents {
             self.bytes_read_ahead.fetch_add(end - start, Ordering::Relaxed);
             self.file.read_ahead(start, end - start);

@@ -115,7 +115,8 @@ pub(super) struct Streaks([Streak; STREAKS]);
 #[derive(Default)]
 struct Streak {
     covered: Extent,
-    leaves: u32,
+    /// Leaves that a cursor was reading ahead for extend a streak, but do not count: one long scan is no pattern.
+    lookups: u32,
     requested_to: u64,
 }
 
@@ -123,9 +124,9 @@ impl Streaks {
     /// Notes that a leaf is being read from the file.
     pub fn note(&mut self, leaf: BlockRef) {
         let (start, length) = (leaf.offset, u64::from(leaf.length));
-        let is_continued = |Streak { covered, leaves, .. }: &Streak| {
+        let is_continued = |Streak { covered, .. }: &Streak| {
             let widest = LEAVES_SKIPPED * length + ((covered.end - covered.start) / 4).min(WIDEST_EXTRA_SKIP);
-            *leaves > 0 && start.checked_sub(covered.end).is_some_and(|gap| gap <= widest)
+            !covered.is_empty() && start.checked_sub(covered.end).is_some_and(|gap| gap <= widest)
         };
         let found = self.0.iter().position(is_continued);
         self.0[..=found.unwrap_or(STREAKS - 1)].rotate_right(1);
@@ -134,14 +135,14 @@ impl Streaks {
             *streak = Streak { covered: start..start, ..Streak::default() };
         }
         streak.covered.end = start.saturating_add(length);
-        streak.leaves = streak.leaves.saturating_add(1);
     }
 
-    /// What to read ahead of the leaf last noted: as much again as its streak has covered.
+    /// The leaf last noted was a lookup's. Returns what to read ahead of it: as much again as its streak has covered.
     pub fn next_request(&mut self) -> Option<Extent> {
-        let Streak { covered, leaves, requested_to } = &mut self.0[0];
+        let Streak { covered, lookups, requested_to } = &mut self.0[0];
+        *lookups = lookups.saturating_add(1);
         let window = (covered.end - covered.start).min(FARTHEST_AHEAD);
-        if *leaves < SHORTEST_STREAK || *requested_to > covered.end.saturating_add(window / 2) {
+        if *lookups < SHORTEST_STREAK || *requested_to > covered.end.saturating_add(window / 2) {
             return None;
         }
         let request = covered.end.max(*requested_to)..covered.end.saturating_add(window);

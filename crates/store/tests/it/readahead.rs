@@ -103,7 +103,7 @@ fn a_scan_asks_ahead_for_exactly_the_leaves_of_its_range() {
             assert!(traffic.foreseen > traffic.reads * 8 / 10, "{} of {}", traffic.foreseen, traffic.reads);
             let longest = traffic.advice.iter().map(|range| range.end - range.start).max();
             assert!(is_scattered || longest > Some(1000), "neighbours are asked for together");
-            assert_eq!(traffic.wasted_bytes, 0);
+            assert_eq!(traffic.wasted_bytes, 0, "{direction:?}, scattered: {is_scattered}");
             assert!(fixture.store.figures().bytes_read_ahead > 250_000);
         }
     }
@@ -142,18 +142,4 @@ fn lookups_in_order_are_read_ahead_for_too() {
     let traffic = Fixture::cold(|_, _| {}).look_up(0..ENTRIES);
     assert!(traffic.foreseen > traffic.reads * 9 / 10, "{} of {}", traffic.foreseen, traffic.reads);
     assert!(traffic.advice.len() < traffic.reads / 20, "{} pieces of advice", traffic.advice.len());
-}
-
-#[test]
-fn an_image_is_read_ahead_without_its_gaps() {
-    let fixture = Fixture::cold(scatter);
-    let (image, mut offset) = (fixture.store.image().unwrap(), 0);
-    let traffic = fixture.watch(|| {
-        while let Some((start, bytes)) = image.read(offset, 10_000).unwrap() {
-            offset = start + bytes.len() as u64;
-        }
-    });
-    assert!(traffic.reads > 50 && traffic.foreseen == traffic.reads);
-    // Superblocks are not read from the disk.
-    assert!(traffic.wasted_bytes <= 2 * 4096);
 }
