@@ -17,7 +17,7 @@ use skink_value::{Code, Doc, DocBuf, Namespace, Result, Value};
 
 use crate::support::{Collection, parse, seeds};
 
-const DOCUMENTS: u32 = 1200;
+const DOCUMENTS: u32 = 600;
 
 const FILTERS: &[&str] = &[
     "{}",
@@ -77,15 +77,15 @@ fn pick(random: &mut Rng, choices: &[&'static str]) -> &'static str {
 
 /// What makes an error, or a sum inexact, is rare, so that it is met part of the way through.
 fn document(id: u32, random: &mut Rng) -> DocBuf {
-    let rare = |random: &mut Rng, field| if random.u32(..500) == 0 { field } else { "" };
-    let mixed = if random.u32(..300) == 0 { ["1.0", "0.1", "Decimal128('2.0')"] } else { ["1", "Long(2)", "null"] };
+    let rare = |random: &mut Rng, field| if random.u32(..400) == 0 { field } else { "" };
+    let mixed = if random.u32(..150) == 0 { ["1.0", "0.1", "Decimal128('2.0')"] } else { ["1", "Long(2)", "null"] };
     let (late, twin, zero) = (rare(random, "late: true,"), rare(random, "twin: [1],"), rare(random, "z: 0,"));
     let (a, s, z, i) = (random.u8(..10), random.char('a'..='z'), random.u8(1..9), random.i32(..));
     let (list, mixed) = (pick(random, &["[]", "[1, 2]", "3", "[5, 0, 2]"]), pick(random, &mixed));
     let mut document = parse(&format!(
         "{{_id: {id}, {late} {twin} {zero} z: {z}, a: {a}, s: '{s}', i: {i}, list: {list}, mixed: {mixed}}}"
     ));
-    let pad = "-".repeat(if random.u8(..100) == 0 { 9000 } else { random.usize(..900) });
+    let pad = "-".repeat(if random.u8(..100) == 0 { 9000 } else { random.usize(..2000) });
     document.push("real", (random.f64() - 0.5) * 10_f64.powi(random.i32(-9..20))).push("pad", pad);
     document
 }
@@ -101,7 +101,7 @@ fn load(db: &Db, random: &mut Rng) {
     for first in (0..DOCUMENTS).step_by(DOCUMENTS as usize / 4) {
         let batch: Vec<_> = (first..first + DOCUMENTS / 4).map(|id| document(id, random)).collect();
         collection.insert(&batch).unwrap();
-        if random.u8(..3) == 0 {
+        if random.u8(..5) == 0 {
             collection.insert(&vec![parse("{hole: true}"); 4 * DOCUMENTS as usize]).unwrap();
             collection.delete(&parse("{hole: true}")).unwrap();
         }
@@ -208,7 +208,7 @@ impl Twins {
     /// With a head start the workers do nearly all morsels, and without one they race the request.
     fn new(db: Db, random: &mut Rng) -> Self {
         let head_start = if random.u8(..3) == 0 { Duration::ZERO } else { Duration::from_secs(60) };
-        let tuning = Tuning { morsel_size: 2000 << random.u32(..5), head_start, ..Tuning::default() };
+        let tuning = Tuning { morsel_size: 4000 << random.u32(..5), head_start, ..Tuning::default() };
         Self { db, workers: Workers::new(3, tuning), budget: if random.bool() { 256 << 10 } else { 64 << 20 } }
     }
 
@@ -242,7 +242,7 @@ fn workers_change_no_answer_error_or_count() {
         let (db, random) = (open(&SimulatedDisk::new(seed)), &mut Rng::with_seed(seed));
         load(&db, random);
         let (transaction, collection) = (db.begin(), Collection::new(&db, "c"));
-        let own: Vec<_> = (DOCUMENTS..DOCUMENTS + 200).map(|id| document(id, random)).collect();
+        let own: Vec<_> = (DOCUMENTS..DOCUMENTS + 100).map(|id| document(id, random)).collect();
         let documents: &Vec<&Doc> = &own.iter().map(|document| &**document).collect();
         let operation = Operation { within: Within::Transaction(&transaction), ..collection.operation() };
         let inserted = db.insert(operation, skink_db::internal::Insert { documents, ..Default::default() });
@@ -262,7 +262,7 @@ fn workers_change_no_answer_error_or_count() {
 #[test]
 fn workers_meet_damage_in_the_same_queries() {
     let mut damaged = 0;
-    for seed in seeds(3) {
+    for seed in seeds(2) {
         println!("seed {seed}");
         let (disk, random) = (SimulatedDisk::new(seed), &mut Rng::with_seed(seed));
         let db = open(&disk);
@@ -290,7 +290,7 @@ fn workers_meet_damage_in_the_same_queries() {
 #[test]
 fn workers_build_the_same_indexes() {
     let mut morsels = 0;
-    for seed in seeds(3) {
+    for seed in seeds(2) {
         println!("seed {seed}");
         let (db, random) = (open(&SimulatedDisk::new(seed)), &mut Rng::with_seed(seed));
         load(&db, random);

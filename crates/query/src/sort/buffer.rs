@@ -45,6 +45,13 @@ impl Entry {
     }
 }
 
+/// The first eight bytes, padded with zeros, as a number that orders as they do.
+#[inline]
+fn head(bytes: &[u8]) -> u64 {
+    let padded = || bytes.iter().zip((0..8).rev()).fold(0, |head, (&byte, at)| head | u64::from(byte) << (8 * at));
+    bytes.first_chunk().map_or_else(padded, |word| u64::from_be_bytes(*word))
+}
+
 /// Holds less than 4 GiB, which its owner sees to.
 #[derive(Default)]
 pub struct Buffer {
@@ -72,15 +79,12 @@ impl Buffer {
     /// The payload is the pieces joined.
     #[inline]
     pub fn push(&mut self, key: &[u8], payload: &[&[u8]]) {
-        let mut prefix = [0; 16];
-        let inline = key.len().min(PREFIX);
-        prefix[..inline].copy_from_slice(&key[..inline]);
-        let prefix = u128::from_be_bytes(prefix);
+        let prefix = (head(key), (head(key.get(8..).unwrap_or_default()) >> 32) as u32);
         let offset = self.bytes.len();
         self.bytes.extend_from_slice(key);
-        payload.iter().for_each(|piece| self.bytes.extend_from_slice(piece));
+        payload.iter().filter(|piece| !piece.is_empty()).for_each(|piece| self.bytes.extend_from_slice(piece));
         self.entries.push(Entry {
-            prefix: ((prefix >> 64) as u64, (prefix >> 32) as u32),
+            prefix,
             offset: offset as u32,
             key_size: key.len() as u32,
             payload_size: (self.bytes.len() - offset - key.len()) as u32,
@@ -136,6 +140,21 @@ impl SortedBuffer {
     pub fn pair(&self, position: usize) -> (&[u8], &[u8]) {
         let entry = self.entries[position];
         (entry.key(&self.bytes), entry.payload(&self.bytes))
+    }
+
+    /// For a reader that has come to `position`. In sorted order the pairs lie all over memory, so each would be a miss.
+    #[inline]
+    pub fn fetch_ahead_of(&self, position: usize) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(entry) = self.entries.get(position + 8) {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            let size = (entry.key_size as usize + entry.payload_size as usize).min(256);
+            for offset in (0..size).step_by(64).chain([size]) {
+                let line = self.bytes.as_ptr().wrapping_add(entry.offset as usize + offset);
+                // SAFETY: every x86-64 has SSE, and a prefetch cannot fault.
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(line.cast()) };
+            }
+        }
     }
 
     /// An empty buffer in the same memory.

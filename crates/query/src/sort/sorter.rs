@@ -134,6 +134,7 @@ impl Sorter {
         };
         let sorted = std::mem::take(&mut self.buffer).sort(&self.workspace, &Interrupt::default())?;
         for position in 0..sorted.len() {
+            sorted.fetch_ahead_of(position);
             let (key, payload) = sorted.pair(position);
             runs.push(key, payload)?;
         }
@@ -173,7 +174,10 @@ impl Sorted {
     pub fn advance(&mut self) -> Result<bool> {
         let found = self.taken < self.limit
             && match &mut self.pairs {
-                Pairs::Memory { buffer, .. } => self.taken < buffer.len(),
+                Pairs::Memory { buffer, .. } => {
+                    buffer.fetch_ahead_of(self.taken);
+                    self.taken < buffer.len()
+                }
                 Pairs::Disk(merged) => merged.advance()?,
             };
         self.taken += usize::from(found);

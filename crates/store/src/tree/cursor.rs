@@ -77,6 +77,9 @@ impl TreeCursor {
             None => pager.fetch(block, level, Need::Lookup),
         };
         let leaf = self.path.descend_by(node, |page| nearest(page, direction), read)?;
+        if direction == Direction::Forward {
+            leaf.prefetch_values();
+        }
         let index = nearest(&leaf, direction);
         self.enter(leaf, index);
         Ok(())

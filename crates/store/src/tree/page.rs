@@ -23,6 +23,9 @@ use crate::range::{compare_keys, head};
 
 const LEAF_RESTART_SHIFT: u32 = 4;
 
+/// A scan asks for values this many bytes before it reads them. It skips about in each, which the CPU does not foresee.
+const SCAN_LEAD: usize = 1536;
+
 /// Invariant: `body` has passed [`Page::parse`], so its offsets are in bounds and its keys ascend.
 pub struct Page {
     body: Vec<u8>,
@@ -188,6 +191,18 @@ impl Page {
         }
     }
 
+    /// For a scan that enters this leaf: asks for what [`Slot::step`] will not, the first values or large ones' starts.
+    pub fn prefetch_values(&self) {
+        let mut at = self.restarts[0].at;
+        if self.body.len() / self.count < SCAN_LEAD {
+            return prefetch(self.body.as_ptr().wrapping_add(at.value as usize), SCAN_LEAD);
+        }
+        for _ in 0..self.count {
+            prefetch(self.body.as_ptr().wrapping_add(at.value as usize), 128);
+            self.entry(&mut at);
+        }
+    }
+
     /// The lower bound of an inner page's child.
     pub fn separator(&self, index: usize) -> &[u8] {
         self.entry(&mut { self.restarts[index].at }).suffix
@@ -248,9 +263,8 @@ impl Slot {
         if more {
             self.index += 1;
             self.read(page);
-            // A scan reads the start of each value, which the CPU does not foresee. Small ones are fetched well ahead.
-            let (next, size) = (self.next.value as usize, self.value.as_ref().map_or(0, Range::len));
-            prefetch(page.body.as_ptr().wrapping_add(next + if size <= 1024 { 1536 } else { 0 }), size.min(512));
+            let size = self.value.as_ref().map(Range::len).filter(|&size| size < SCAN_LEAD).unwrap_or(0).min(512);
+            prefetch(page.body.as_ptr().wrapping_add(self.next.value as usize + SCAN_LEAD), size);
         }
         more
     }
