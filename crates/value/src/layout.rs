@@ -52,9 +52,10 @@ fn sketch(name: &[u8]) -> u32 {
     (name.len() as u32) << 16 | byte(name.first()) << 8 | byte(name.last())
 }
 
-#[inline]
+#[inline(always)]
 fn words(bytes: &[u8; LONGEST_HEADER]) -> Words {
-    std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]))
+    let words = bytes.as_chunks().0;
+    [u64::from_le_bytes(words[0]), u64::from_le_bytes(words[1]), u64::from_le_bytes(words[2])]
 }
 
 impl Layout {
@@ -141,8 +142,8 @@ impl Place {
     fn end_if_at(&self, start: usize, bytes: &[u8]) -> Option<usize> {
         let rest = bytes.get(start..)?;
         let found = words(rest.first_chunk()?);
-        if (0..found.len()).fold(0, |differs, word| differs | (found[word] & self.mask[word]) ^ self.header[word]) != 0
-        {
+        let differs = |word: usize| (found[word] & self.mask[word]) ^ self.header[word];
+        if differs(0) | differs(1) | differs(2) != 0 {
             return None;
         }
         let (header_size, (fixed, has_length)) = (usize::from(self.header_size), self.size_rule);
