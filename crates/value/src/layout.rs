@@ -17,6 +17,10 @@ const MOST_PLACES: usize = 64;
 /// A header is a tag, a name and a NUL. From a longer one on, fields are found by walking.
 const LONGEST_HEADER: usize = 24;
 
+/// Learning a place costs several times as much as walking past it. So that documents with no common layout cost little
+/// more than a walk, one place is relearned for this many documents, after a burst of [`MOST_PLACES`].
+const DOCUMENTS_PER_LESSON: usize = 8;
+
 type Words = [u64; LONGEST_HEADER / 8];
 
 #[derive(Default)]
@@ -30,6 +34,8 @@ struct Known {
     /// How many of the places are known to be true of the current document, and where the field after them starts.
     checked: usize,
     frontier: usize,
+    /// The documents that must still pass to pay for what has been relearned.
+    debt: usize,
 }
 
 struct Place {
@@ -64,6 +70,7 @@ impl Layout {
     pub fn move_to(&mut self, document: &Doc) {
         let known = self.0.get_mut();
         (known.document, known.checked, known.frontier) = (document.as_bytes().as_ptr().addr(), 0, size_of::<i32>());
+        known.debt = known.debt.saturating_sub(1);
     }
 
     /// The document must not have changed since [`Self::move_to`]. Any other may be asked about too.
@@ -93,7 +100,7 @@ impl Layout {
                 }
             }
             (known.checked, known.frontier) = (checked, frontier);
-            if !known.learn_next(bytes) {
+            if known.debt > MOST_PLACES * DOCUMENTS_PER_LESSON || !known.learn_next(bytes) {
                 return walk(bytes, frontier, name);
             }
         }
@@ -113,7 +120,7 @@ impl Known {
         let learned = bytes.get(self.frontier..).and_then(<[u8]>::first_chunk).and_then(Place::of);
         let Some(place) = learned.filter(|place| place.end_if_at(self.frontier, bytes).is_some()) else { return false };
         match self.places.get_mut(self.checked) {
-            Some(known) => *known = place,
+            Some(known) => (*known, self.debt) = (place, self.debt + DOCUMENTS_PER_LESSON),
             None if self.checked < MOST_PLACES => self.places.push(place),
             None => return false,
         }

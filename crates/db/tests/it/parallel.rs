@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use skink_db::internal::{
-    Aggregate, Count, Cursor, Db, Effort, Explain, Find, Interrupt, Operation, Options, PlanNotes, Verbosity, Within,
+    Aggregate, Count, Cursor, Db, Distinct, Effort, Explain, Find, Interrupt, Operation, Options, PlanNotes, Verbosity,
+    Within,
 };
 use skink_query::parallel::{Tuning, Workers};
 use skink_store::Geometry;
@@ -117,6 +118,7 @@ fn load(db: &Db, random: &mut Rng) {
 enum Request {
     Find { filter: DocBuf, sort: DocBuf, skip: u64, limit: Option<u64> },
     Count(DocBuf),
+    Distinct(&'static str, DocBuf),
     Aggregate { pipeline: String, forbid_disk_use: bool },
 }
 
@@ -125,6 +127,7 @@ impl Request {
         let (filter, stages) = (pick(random, FILTERS), pick(random, STAGES));
         let limit = random.bool().then(|| 1 << random.u32(..10));
         let last = match random.u8(..10) {
+            0 if random.bool() => return Self::Distinct(pick(random, &["mixed", "list"]), parse(filter)),
             0 => return Self::Count(parse(filter)),
             kind @ 1..5 => {
                 let sort = parse(pick(random, if kind < 3 { SORTS } else { &["{}", "{$natural: -1}"] }));
@@ -146,6 +149,7 @@ impl Request {
                 db.find(operation, Find { filter, sort, skip, limit, ..Find::default() })
             }
             Self::Count(ref filter) => db.plan_count(operation, Count { filter, ..Count::default() }),
+            Self::Distinct(key, ref filter) => db.plan_distinct(operation, Distinct { key, filter, hint: None }),
             Self::Aggregate { ref pipeline, forbid_disk_use } => {
                 let pipeline = parse_value(pipeline).unwrap();
                 let pipeline = pipeline.get().as_array().unwrap();
@@ -159,6 +163,9 @@ impl Request {
         let (operation, mut seen) =
             (Operation { within, ..Operation::new(&namespace, &interrupt) }, Observed::default());
         let mut read = || {
+            if let Self::Distinct(key, filter) = self {
+                seen.rows.push(db.distinct(operation, Distinct { key, filter, hint: None })?.as_doc().to_owned());
+            }
             let (mut cursor, mut has_more) = (self.open(db, operation)?, true);
             while has_more {
                 Effort::reset();
@@ -273,7 +280,7 @@ fn workers_meet_damage_in_the_same_queries() {
         let is_readable = || Collection::new(&open(&disk), "c").find(Doc::EMPTY).is_ok();
         while is_readable() {
             let flip = |bytes: &mut Vec<u8>| {
-                let at = random.usize(3 << 16..bytes.len());
+                let at = random.usize(bytes.len() * 3 / 4..bytes.len());
                 bytes[at] ^= 1;
             };
             disk.tamper("data.skink", flip).unwrap();

@@ -4,6 +4,7 @@
 //! themselves, so they are never stale. How much the other tests let through comes from `selectivity`.
 
 use skink_value::key::Direction;
+use smallvec::SmallVec;
 
 use super::candidate::{Access, Candidate, IndexAccess};
 use super::{Selection, selectivity};
@@ -45,7 +46,7 @@ pub(super) fn choose<'a>(
     if candidates.len() <= 1 {
         return candidates.pop().unwrap_or_else(scan);
     }
-    let works: Vec<_> = candidates.iter().map(|candidate| Work::of(candidate, source)).collect();
+    let works: SmallVec<[_; 4]> = candidates.iter().map(|candidate| Work::of(candidate, source)).collect();
     let depends_on_matches = selection.sort.is_some() || selection.limit.is_some();
     let matching = if depends_on_matches { matching_rows(&candidates, &works, source) } else { 0.0 };
     let costs = candidates.iter().zip(&works).map(|(candidate, work)| {

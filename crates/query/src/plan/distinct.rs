@@ -12,8 +12,9 @@ use super::candidate::{Access, Candidate, IndexAccess, visible_indexes};
 use super::hint::KeyLimits;
 use crate::filter::Filter;
 use crate::index::{Index, IndexKind};
+use crate::parallel::{Digest, Gather, drain};
 use crate::sort::strict_path;
-use crate::{Context, Plan, Scope};
+use crate::{Context, Plan, Row, Scope};
 
 /// Left in a reply for what is not the values.
 const REPLY_OVERHEAD: usize = 4096;
@@ -34,12 +35,10 @@ impl Distinct<'_> {
 
     /// The same, among the rows of a plan that has applied the filter.
     pub fn values_in(&self, mut plan: Plan, scope: &Scope, context: &Context<'_>) -> Result<ArrayBuf> {
-        let path = self.path()?;
-        let mut values = Values { by_key: BTreeMap::new(), key: Vec::new(), size: 0, collation: scope.collation() };
-        while plan.advance(context)? {
-            values.add_at(Value::Document(plan.row().document), path.parts())?;
-        }
-        Ok(values.by_key.values().collect())
+        let wanted = Wanted { path: self.path()?, collation: scope.collation().clone() };
+        let mut listing = Listing { values: wanted.start(), wanted };
+        drain(&mut plan, &mut listing, context)?;
+        Ok(listing.values.by_key.values().collect())
     }
 
     /// The plan for the documents that hold the values, which is what `explain` shows.
@@ -72,15 +71,57 @@ impl Distinct<'_> {
     }
 }
 
-struct Values<'a> {
+/// Where the values are, and which of them are equal.
+#[derive(Clone)]
+struct Wanted {
+    path: FieldPath,
+    collation: Collation,
+}
+
+struct Listing {
+    wanted: Wanted,
+    values: Values,
+}
+
+impl Gather for Listing {
+    type Digest = Wanted;
+
+    fn digest(&mut self) -> Wanted {
+        self.wanted.clone()
+    }
+
+    fn take_row(&mut self, row: Row<'_>, _: &Context<'_>) -> Result<()> {
+        self.wanted.add(&mut self.values, row).map(drop)
+    }
+
+    fn take_part(&mut self, part: Values, _: &Context<'_>) -> Result<bool> {
+        part.by_key.values().try_for_each(|value| self.values.add(value.get())).map(|()| true)
+    }
+}
+
+impl Digest for Wanted {
+    type Part = Values;
+
+    fn start(&self) -> Values {
+        Values { by_key: BTreeMap::new(), key: Vec::new(), size: 0, collation: self.collation.clone() }
+    }
+
+    fn add(&self, values: &mut Values, row: Row<'_>) -> Result<usize> {
+        values.add_at(Value::Document(row.document), self.path.parts())?;
+        // A key is about as large as its value.
+        Ok(2 * values.size + values.by_key.len() * size_of::<(Vec<u8>, ValueBuf)>())
+    }
+}
+
+struct Values {
     by_key: BTreeMap<Vec<u8>, ValueBuf>,
     key: Vec<u8>,
     /// As an array.
     size: usize,
-    collation: &'a Collation,
+    collation: Collation,
 }
 
-impl Values<'_> {
+impl Values {
     /// Unlike in a filter, a number selects a position in an array and nothing else, and that element is expanded.
     fn add_at(&mut self, value: Value<'_>, parts: &[BString]) -> Result<()> {
         let (next, rest) = match (value, parts) {
@@ -99,7 +140,7 @@ impl Values<'_> {
 
     fn add(&mut self, value: Value<'_>) -> Result<()> {
         self.key.clear();
-        key::encode(value, Direction::Ascending, self.collation, &mut self.key);
+        key::encode(value, Direction::Ascending, &self.collation, &mut self.key);
         if !self.by_key.contains_key(&self.key) {
             let value = ValueBuf::new(value);
             let digits = self.by_key.len().checked_ilog10().unwrap_or(0) as usize + 1;

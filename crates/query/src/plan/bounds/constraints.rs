@@ -98,7 +98,7 @@ impl Constraints {
         let mut beneath = Vec::new();
         key::encode_string_prefix(&[root, b"."].concat(), &mut beneath);
         let itself = Interval::point(Value::String(root.into()), Collation::simple());
-        self.fields[field] = Some([itself, Interval::starting_with(beneath)].into_iter().collect());
+        self.fields[field] = Some([itself, Interval::starting_with(&beneath)].into_iter().collect());
     }
 
     fn combine(index: &Index, found: Vec<Constraint<'_>>) -> Self {

@@ -1,5 +1,6 @@
 //! Sets of values for one field, as intervals of encoded keys.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 
 use skink_value::key::{self, Direction};
@@ -9,13 +10,18 @@ use smallvec::{SmallVec, smallvec};
 /// A place between keys: just before, or just after, all those that start with `prefix`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(in crate::plan) struct Cut {
-    pub prefix: Vec<u8>,
+    pub prefix: SmallVec<[u8; 16]>,
     pub after: bool,
 }
 
 impl Cut {
-    const FIRST: Cut = Cut { prefix: Vec::new(), after: false };
-    const LAST: Cut = Cut { prefix: Vec::new(), after: true };
+    fn first() -> Self {
+        Self { prefix: SmallVec::new(), after: false }
+    }
+
+    fn last() -> Self {
+        Self { prefix: SmallVec::new(), after: true }
+    }
 
     #[inline]
     fn precedes(&self, key: &[u8]) -> bool {
@@ -24,7 +30,7 @@ impl Cut {
 
     /// The index position of this cut among the keys that start with the whole parts `leading`.
     pub fn position(&self, leading: &[u8]) -> Vec<u8> {
-        let position = [leading, &self.prefix].concat();
+        let position = [leading, &self.prefix[..]].concat();
         if self.after { successor(position) } else { position }
     }
 
@@ -77,24 +83,36 @@ impl Interval {
         Self { start, end, is_point: false }
     }
 
-    pub fn starting_with(prefix: Vec<u8>) -> Self {
+    pub fn starting_with(prefix: &[u8]) -> Self {
+        let prefix = SmallVec::from_slice(prefix);
         Self::between(Cut { prefix: prefix.clone(), after: false }, Cut { prefix, after: true })
     }
 
     pub fn point(value: Value<'_>, collation: &Collation) -> Self {
-        let mut key = Vec::with_capacity(32);
+        /// Planning makes several points for each predicate, and most are too short to need memory of their own.
+        const LARGEST_KEPT: usize = 1024;
+        thread_local!(static KEY: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+        let mut key = KEY.take();
+        key.clear();
         key::encode(value, Direction::Ascending, collation, &mut key);
-        Self { is_point: true, ..Self::starting_with(key) }
+        let point = Self { is_point: true, ..Self::starting_with(&key) };
+        if key.capacity() <= LARGEST_KEPT {
+            KEY.set(key);
+        }
+        point
     }
 
     pub fn everything() -> Self {
-        Self::between(Cut::FIRST, Cut::LAST)
+        Self::between(Cut::first(), Cut::last())
     }
 
     /// Every value of the same rank.
     pub fn of_kind(kind: Kind) -> Self {
         let tags = key::first_bytes(kind);
-        Self::between(Cut { prefix: vec![tags.start], after: false }, Cut { prefix: vec![tags.end - 1], after: true })
+        Self::between(
+            Cut { prefix: smallvec![tags.start], after: false },
+            Cut { prefix: smallvec![tags.end - 1], after: true },
+        )
     }
 }
 
@@ -143,7 +161,7 @@ impl std::ops::Deref for Intervals {
 
 impl Intervals {
     pub fn is_everything(&self) -> bool {
-        matches!(&self[..], [only] if only.start == Cut::FIRST && only.end == Cut::LAST)
+        matches!(&self[..], [only] if only.start == Cut::first() && only.end == Cut::last())
     }
 
     pub fn are_points(&self) -> bool {
@@ -174,8 +192,8 @@ impl Intervals {
     }
 
     pub fn complement(&self) -> Self {
-        let starts = std::iter::once(Cut::FIRST).chain(self.iter().map(|interval| interval.end.clone()));
-        let ends = self.iter().map(|interval| interval.start.clone()).chain([Cut::LAST]);
+        let starts = std::iter::once(Cut::first()).chain(self.iter().map(|interval| interval.end.clone()));
+        let ends = self.iter().map(|interval| interval.start.clone()).chain([Cut::last()]);
         starts.zip(ends).map(|(start, end)| Interval::between(start, end)).collect()
     }
 

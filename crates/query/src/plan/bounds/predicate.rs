@@ -136,7 +136,7 @@ impl Translator<'_> {
         }
         let mut strings = Vec::new();
         key::encode_string_prefix(&pattern.prefix.text, &mut strings);
-        let intervals = [Interval::starting_with(strings), self.point(pattern.as_value())];
+        let intervals = [Interval::starting_with(&strings), self.point(pattern.as_value())];
         Some(exactly(Intervals::from_iter(intervals)).exact_if(pattern.prefix.is_sufficient))
     }
 }

@@ -57,16 +57,18 @@ impl Digest for GroupDigest {
 
     #[inline]
     fn add(&self, Part { contents, scratch }: &mut Part, row: Row<'_>) -> Result<usize> {
-        match contents {
+        let size = match contents {
             Contents::Groups { table, rows } => {
                 *rows += 1;
-                table.add_row(&self.group, row, scratch).map(|()| table.size)
+                table.add_row(&self.group, row, scratch)?;
+                table.size
             }
             Contents::Inputs(pairs) => {
                 self.group.write_inputs(row, scratch)?;
                 pairs.push(&scratch.key, &[&scratch.inputs]);
-                Ok(pairs.size())
+                pairs.size()
             }
-        }
+        };
+        Ok(size + scratch.arena.allocated_bytes())
     }
 }
