@@ -276,15 +276,16 @@ fn workers_meet_damage_in_the_same_queries() {
         load(&db, random);
         db.close().unwrap();
         drop(db);
-        // A flipped bit may land in free space, in an index or in a block that has a twin.
-        let is_readable = || Collection::new(&open(&disk), "c").find(Doc::EMPTY).is_ok();
-        while is_readable() {
+        // A flipped bit may land in a freed block, in an index or in a block that has a twin.
+        let is_damaged = (0..100).any(|_| {
             let flip = |bytes: &mut Vec<u8>| {
-                let at = random.usize(bytes.len() * 3 / 4..bytes.len());
-                bytes[at] ^= 1;
+                let written: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at] != 0).collect();
+                bytes[written[random.usize(..written.len())]] ^= 1;
             };
             disk.tamper("data.skink", flip).unwrap();
-        }
+            Collection::new(&open(&disk), "c").find(Doc::EMPTY).is_err()
+        });
+        assert!(is_damaged);
         let mut twins = Twins::new(open(&disk), random);
         let errors = (0..30).filter_map(|_| twins.compare(Within::Nothing, random).error);
         damaged += errors.filter(|(code, _)| *code == Code::DataCorruptionDetected).count();
