@@ -22,6 +22,9 @@ use crate::{Interrupt, Watch, Workspace};
 /// Enough that the workers have something to do while the request is busy with results.
 const MORSELS_PER_THREAD: usize = 4;
 
+/// A worker that has not finished its morsel while the request did this many is taken to have no core.
+const MORSELS_OF_GRACE: usize = 2;
+
 /// What a morsel is taken to cost until the request has timed one.
 const USUAL_TIME: Duration = Duration::from_millis(1);
 
@@ -186,13 +189,16 @@ impl<M: Clone + Send + Sync + 'static, R: Send + 'static> Relay<M, R> {
             return Ok(outcome);
         }
         let mut unclaimed = self.pending.iter().map(|later| &later.offer).filter(|offer| offer.claim());
-        while outcome.is_none() {
+        for _ in 0..MORSELS_OF_GRACE {
             let Some(later) = unclaimed.next() else { return wait_for(next, self.morsel_time, interrupt) };
             let began = Instant::now();
             _ = later.outcome.send(later.attempt(interrupt));
             self.morsel_time = began.elapsed();
             interrupt.check()?;
             outcome = next.outcome.try_recv().ok();
+            if outcome.is_some() {
+                break;
+            }
         }
         Ok(outcome)
     }

@@ -78,5 +78,9 @@ impl Workers {
 
 fn serve(queue: &Mutex<Receiver<Weak<dyn Task>>>) {
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
-    std::iter::from_fn(next).filter_map(|task| task.upgrade()).for_each(Task::run);
+    for task in std::iter::from_fn(next).filter_map(|task| task.upgrade()) {
+        task.run();
+        // A low priority alone still lets a thread finish its time slice. And this is where it holds nothing up.
+        std::thread::yield_now();
+    }
 }
