@@ -128,6 +128,6 @@ fn the_streams_are_laid_out_as_the_format_says() {
     let (loose, dense) = round_trip(&encoded(rows)).unwrap();
     let shape = [1, 2, 3, 4, 0, 0].repeat(4);
     assert_eq!(loose, [b"x\0x\0x\0x\0", &shape[..], b"\x10n\0\x01price\0\x04tags\0\x02\0"].concat());
-    let (steps_of_20, quarters) = ([9, 0x80, 20, 40], [9, 2, 3, 50, 25, 0b11_000_101, 0b011_1]);
+    let (steps_of_20, quarters) = ([9, 0x80, 20, 40], [9, 2, 3, 50, 25, 0b1100_0101, 0b0111]);
     assert_eq!(dense, [&[8, 24, 0, 4][..], &steps_of_20, &quarters].concat());
 }
