@@ -228,6 +228,7 @@ impl Server {
         let peer = self.shared.peers.add(id, address, stream, Arc::clone(interrupt.watch()));
         let seat = Seat { server: Arc::clone(&self.shared), id };
         std::thread::Builder::new().name(format!("conn{id}")).stack_size(STACK_SIZE).spawn(move || {
+            wait_turn_when_woken();
             interrupt.attach_to_thread();
             let (server, client) = (&*seat.server, Client::new(&seat.server, Arc::clone(&peer), interrupt));
             let transport = Transport::new(&peer.stream, server.config.stall_timeout);
@@ -240,6 +241,13 @@ impl Server {
         })?;
         Ok(())
     }
+}
+
+/// Keeps this thread from taking the core of another the moment that a request arrives. The other is usually a few
+/// microseconds from the end of its own request, and may hold the lock that commits take.
+fn wait_turn_when_woken() {
+    // SAFETY: zero means this thread, and the parameters outlive the call. A failure costs only speed.
+    _ = unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 }) };
 }
 
 /// A connection's place among those open, given up however its thread ends.

@@ -1,5 +1,6 @@
 //! The `skink` program: arguments and wiring.
 
+mod allocator;
 mod serve;
 mod transfer;
 
@@ -9,9 +10,10 @@ use clap::{Command, FromArgMatches, Subcommand};
 use transfer::{Transfer, without_uris};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> ExitCode {
+    allocator::allow_huge_pages_on_request();
     let program = Command::new("skink")
         .version(skink_server::VERSION)
         .about(env!("CARGO_PKG_DESCRIPTION"))

@@ -73,8 +73,9 @@ impl Options {
         self.memory_budget / 2
     }
 
+    /// A quarter is left for what an allocator cannot reuse when pages of one size give way to those of another.
     pub(crate) fn page_budget(&self) -> usize {
-        self.memory_budget - 2 * self.largest_memtable()
+        (self.memory_budget - 2 * self.largest_memtable()) / 4 * 3
     }
 }
 

@@ -27,6 +27,9 @@ const PATIENCE_WITH_READ_ERRORS: Duration = Duration::from_secs(300);
 /// When memtables fill faster than this, compression gives up some size for time.
 const HASTY_BYTES_PER_SECOND: f64 = 4e6;
 
+/// A table that gains this many bytes in one checkpoint is being loaded, whatever else is written.
+const BULK_GROWTH: i64 = 16 << 20;
+
 /// The last checkpoint. Holding its lock is the right to make the next.
 pub(super) struct Checkpointer {
     pub superblock: Superblock,
@@ -223,6 +226,8 @@ impl Engine {
             replaced: last.dropped(&frozen.trees).flat_map(|tree| tree.blocks(pager)).collect(),
         };
         for (mut tree, plan, layers, rewrites) in plans {
+            let growth = tree.totals.value_bytes.saturating_sub(frozen.trees[&tree.table].totals.value_bytes);
+            merge.output.is_bulk_load = is_bulk_load || growth >= BULK_GROWTH;
             let done = progress.load(Ordering::Relaxed) + plan.work;
             plan.apply(&mut tree, layers, rewrites, &mut merge)?;
             progress.fetch_max(done, Ordering::Relaxed);

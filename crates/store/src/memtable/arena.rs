@@ -3,33 +3,47 @@
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
+use memmap2::{Advice, MmapMut, MmapRaw};
 use parking_lot::Mutex;
 
 use crate::prefetch::prefetch;
 
 const WORD: usize = size_of::<u64>();
 const FIRST_CHUNK: usize = 1024;
-const LARGEST_CHUNK: usize = 512 * 1024;
+/// A huge page, where the system has them. That saves a large memtable its page faults and most misses in the TLB.
+const LARGEST_CHUNK: usize = 2 << 20;
 /// A spare chunk is long out of the CPU's cache, so its lines are asked for this far ahead.
 const PREFETCH_DISTANCE: usize = 1024;
-const MOST_SPARE_CHUNKS: usize = 40;
+const MOST_SPARE_CHUNKS: usize = 8;
 
-/// Chunks of the largest size, passed from a memtable that ends to the next. They are allocated by whichever thread
-/// commits and freed by another, which keeps an allocator from reusing them, and fresh memory costs page faults.
-static SPARE_CHUNKS: Mutex<Vec<Box<[MaybeUninit<u64>]>>> = Mutex::new(Vec::new());
+/// Chunks of the largest size, passed from a memtable that ends to the next, as fresh memory has to be cleared.
+static SPARE_CHUNKS: Mutex<Vec<MmapRaw>> = Mutex::new(Vec::new());
+
+type Words = NonNull<[MaybeUninit<u64>]>;
 
 #[derive(Default)]
 pub struct Arena {
     /// Leaked boxes. Keeping them as boxes would claim exclusive access while pieces are in use.
-    chunks: Vec<NonNull<[MaybeUninit<u64>]>>,
+    boxed: Vec<Words>,
+    mapped: Vec<MmapRaw>,
     /// The chunk that small pieces come from, and how many of its words are taken.
-    current: Option<(NonNull<[MaybeUninit<u64>]>, usize)>,
+    current: Option<(Words, usize)>,
     bytes: usize,
 }
 
+fn largest_chunk() -> Option<MmapRaw> {
+    { SPARE_CHUNKS.lock().pop() }.or_else(|| {
+        let chunk = MmapMut::map_anon(LARGEST_CHUNK).ok()?;
+        // Small pages will do.
+        _ = chunk.advise(Advice::HugePage);
+        Some(chunk.into())
+    })
+}
+
 impl Arena {
+    /// Without the rest of the current chunk, so that it grows smoothly.
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.bytes - self.current.map_or(0, |(chunk, taken)| (chunk.len() - taken) * WORD)
     }
 
     /// Uninitialised memory, aligned for a `u64` and valid until the arena is dropped.
@@ -53,9 +67,14 @@ impl Arena {
         // A large piece gets a chunk of its own, so that the rest of the current one is not wasted.
         let is_large = words > usual / 4;
         let size = if is_large { words } else { usual };
-        let spare = (size * WORD == LARGEST_CHUNK).then(|| SPARE_CHUNKS.lock().pop()).flatten();
-        let chunk = NonNull::from(Box::leak(spare.unwrap_or_else(|| Box::new_uninit_slice(size))));
-        self.chunks.push(chunk);
+        let mapped = (size * WORD == LARGEST_CHUNK).then(largest_chunk).flatten();
+        let chunk = match mapped.and_then(|mapped| Some((NonNull::new(mapped.as_mut_ptr())?, mapped))) {
+            Some((start, mapped)) => {
+                self.mapped.push(mapped);
+                NonNull::slice_from_raw_parts(start.cast(), size)
+            }
+            None => *self.boxed.push_mut(NonNull::from(Box::leak(Box::new_uninit_slice(size)))),
+        };
         self.bytes += chunk.len() * WORD;
         if !is_large {
             self.current = Some((chunk, words));
@@ -66,14 +85,12 @@ impl Arena {
 
 impl Drop for Arena {
     fn drop(&mut self) {
-        for chunk in &self.chunks {
-            // SAFETY: each chunk came from `Box::leak`, and is listed once.
-            let chunk = unsafe { Box::from_raw(chunk.as_ptr()) };
-            if chunk.len() * WORD == LARGEST_CHUNK {
-                let mut spare = SPARE_CHUNKS.lock();
-                spare.push(chunk);
-                spare.truncate(MOST_SPARE_CHUNKS);
-            }
+        // SAFETY: each came from `Box::leak`, and is listed once.
+        self.boxed.iter().for_each(|chunk| drop(unsafe { Box::from_raw(chunk.as_ptr()) }));
+        if !self.mapped.is_empty() {
+            let mut spare = SPARE_CHUNKS.lock();
+            let room = MOST_SPARE_CHUNKS - spare.len();
+            spare.extend(self.mapped.drain(..room.min(self.mapped.len())));
         }
     }
 }

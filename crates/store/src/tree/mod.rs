@@ -9,6 +9,7 @@ mod pager;
 mod path;
 mod range_ahead;
 mod readahead;
+mod shortcut;
 mod survey;
 
 use std::ops::Range;

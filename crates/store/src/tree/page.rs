@@ -16,12 +16,15 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::shortcut::Shortcut;
 use crate::codec::{Put, Reader};
 use crate::data::BlockRef;
 use crate::prefetch::prefetch;
 use crate::range::{compare_keys, head};
 
 const LEAF_RESTART_SHIFT: u32 = 4;
+/// So few that all of them, at about four bytes each, are worth fetching for the sake of one.
+const FEW_KEYS: usize = 128;
 
 /// A scan asks for values this many bytes before it reads them. It skips about in each, which the CPU does not foresee.
 const SCAN_LEAD: usize = 1536;
@@ -34,6 +37,8 @@ pub struct Page {
     restarts: Box<[Restart]>,
     /// What the keys of all restarts but the first start with.
     prefix: SmallVec<[u8; 24]>,
+    /// One for each child.
+    pub(super) shortcuts: Box<[Shortcut]>,
 }
 
 #[derive(Clone, Copy)]
@@ -141,7 +146,8 @@ impl Page {
         let prefix = SmallVec::from_slice(&low[..common_prefix(low, high)]);
         let with_head = |at| Restart { at, head: head(key_at(at).get(prefix.len()..).unwrap_or_default()) };
         let restarts = restarts.into_iter().map(with_head).collect();
-        Some(Self { body, level, count, restarts, prefix })
+        let shortcuts = (0..if level > 0 { count } else { 0 }).map(|_| Shortcut::default()).collect();
+        Some(Self { body, level, count, restarts, prefix, shortcuts })
     }
 
     pub fn body(&self) -> &[u8] {
@@ -163,7 +169,10 @@ impl Page {
     /// Allocators round a size up, to one of four for each power of two.
     pub fn memory(&self) -> usize {
         let allocated = |size: usize| size.next_multiple_of((size.next_power_of_two() / 8).max(16));
-        allocated(size_of::<Self>() + 16) + allocated(self.body.capacity()) + allocated(size_of_val(&*self.restarts))
+        [size_of::<Self>() + 16, self.body.capacity(), size_of_val(&*self.restarts), size_of_val(&*self.shortcuts)]
+            .map(allocated)
+            .iter()
+            .sum()
     }
 
     #[inline]
@@ -216,6 +225,9 @@ impl Page {
 
     /// The index of the first entry not below `key`, and its value if it is `key`'s own.
     pub fn search(&self, key: &[u8]) -> (usize, Option<ValueSpan>) {
+        // Asked for together, these cost one wait instead of one for each step of the search.
+        prefetch(self.restarts.as_ptr(), size_of_val(&*self.restarts).min(512));
+        prefetch(self.body.as_ptr(), if self.count <= FEW_KEYS { 4 * self.count } else { 0 });
         let restart = self.restart_for(key);
         let (mut at, first) = (self.restarts[restart].at, restart << restart_shift(self.level));
         prefetch(self.body.as_ptr().wrapping_add(at.key as usize), 320);

@@ -23,7 +23,14 @@ impl Path {
     /// Goes down from `node` to a leaf, by the children that `choose` picks.
     #[inline]
     pub fn descend(&mut self, node: Node, pager: &Pager, choose: impl Fn(&Page) -> usize) -> Result<Arc<Page>> {
-        self.descend_by(node, choose, |_, node| pager.page(node.block, node.level))
+        let mut page = pager.page(node.block, node.level).map_err(|fault| self.damage(&fault))?;
+        while page.level() > 0 {
+            let index = choose(&page);
+            let child = page.shortcuts[index].follow().map_or_else(|| visit_child(&page, index, pager), Ok);
+            self.push(page, index);
+            page = child.map_err(|fault| self.damage(&fault))?;
+        }
+        Ok(page)
     }
 
     /// As [`Self::descend`], with `read` to get each page, given the path to it.
@@ -88,4 +95,9 @@ impl Path {
         tracing::error!(table = self.table.0, "{fault}");
         Damage { table: self.table, keys: self.bounds().to_range(), cause: fault.to_string() }.into()
     }
+}
+
+fn visit_child(parent: &Page, index: usize, pager: &Pager) -> Result<Arc<Page>, Fault> {
+    let Node { block, level } = Node::child_of(parent, index);
+    pager.page(block, level).inspect(|child| parent.shortcuts[index].lead_to(child))
 }

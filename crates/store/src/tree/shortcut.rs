@@ -1,0 +1,32 @@
+//! From an inner page straight to a child that is in memory. A lookup in the cache costs several misses in the CPU's.
+//!
+//! It keeps nothing alive. Its first uses, and every so many after, go through the cache all the same, which must know
+//! what is in use.
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::Page;
+
+const FIRST_USES: u8 = 2;
+const USES_PER_VISIT: u8 = 16;
+
+#[derive(Default)]
+pub struct Shortcut(Mutex<(Weak<Page>, u8)>);
+
+impl Shortcut {
+    /// `None` if the cache is to be asked. It never waits.
+    #[inline]
+    pub fn follow(&self) -> Option<Arc<Page>> {
+        let (child, uses) = &mut *self.0.try_lock()?;
+        *uses = if *uses < FIRST_USES + USES_PER_VISIT { *uses + 1 } else { FIRST_USES + 1 };
+        (*uses > FIRST_USES + 1).then(|| child.upgrade())?
+    }
+
+    pub fn lead_to(&self, page: &Arc<Page>) {
+        if let Some(mut state) = self.0.try_lock().filter(|state| !std::ptr::eq(state.0.as_ptr(), &**page)) {
+            *state = (Arc::downgrade(page), 0);
+        }
+    }
+}
