@@ -1,7 +1,7 @@
 //! Writes at full speed to a collection far larger than the cache, and shows whether anything stalls or keeps growing.
 //!
 //! ```text
-//! cargo bench -p skink-db --bench long_load
+//! cargo bench --profile quick -p skink-db --bench long_load
 //! ```
 //!
 //! | Variable | Default | Meaning |
@@ -11,6 +11,8 @@
 //! | `SKINK_BENCH_WRITERS` | 4 | Threads. Each updates a document, deletes its oldest and inserts one, in turn |
 //! | `SKINK_BENCH_CACHE_MIB` | 256 | Skink's cache |
 
+mod support;
+
 use std::error::Error;
 use std::ops::Range;
 use std::path::Path;
@@ -19,17 +21,12 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use skink_db::bson::{Document, doc};
 use skink_db::{Collection, Settings, Skink};
+use support::setting;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const PERIODS: u32 = 10;
 const DOCUMENTS_PER_INSERT: usize = 100;
-
-fn setting(name: &str, default: u64) -> Result<u64> {
-    let name = format!("SKINK_BENCH_{name}");
-    let Ok(text) = std::env::var(&name) else { return Ok(default) };
-    text.parse().ok().filter(|&number| number > 0).ok_or_else(|| format!("{name} must be a positive number").into())
-}
 
 /// The documents that one thread owns, by number, and how it has fared in this period.
 struct Writer {
@@ -83,9 +80,9 @@ impl Writer {
 
 fn main() -> Result<()> {
     let (threads, period) = (setting("WRITERS", 4)?, Duration::from_secs(setting("SECONDS", 600)?) / PERIODS);
-    let each = setting("DOCUMENTS", 4_000_000)?.div_ceil(threads);
+    let each = setting("DOCUMENTS", 4_000_000_u64)?.div_ceil(threads);
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let skink = Skink::open_with(&folder, Settings::default().cache_size(setting("CACHE_MIB", 256)? << 20))?;
+    let skink = Skink::open_with(&folder, Settings::default().cache_size(setting("CACHE_MIB", 256_u64)? << 20))?;
     let collection = || skink.collection("bench", "documents");
     collection()?.create_index(doc! { "key": { "rank": 1 }, "name": "rank" })?;
     let writer = |thread| Writer {

@@ -7,6 +7,8 @@
 //! `SKINK_BENCH_DOCUMENTS` (1000000) sets the size of the collection, which is in the cache, and `SKINK_BENCH_RUNS` (5)
 //! the runs of which each time is the median.
 
+mod support;
+
 use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -14,6 +16,7 @@ use std::time::{Duration, Instant};
 use skink_db::internal::{Aggregate, Cursor, Db, Find, Insert, Interrupt, Operation, Options, shared_workers};
 use skink_value::notation::parse_value;
 use skink_value::{Doc, DocBuf, Namespace, Value, doc};
+use support::setting;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -34,12 +37,6 @@ const PIPELINES: [(&str, &str); 6] = [
     ("Top 10", "[{$sort: {'trip.delay': -1, number: 1}}, {$limit: 10}]"),
     ("Full sort of two fields", "[{$project: {fare: 1}}, {$sort: {fare: 1}}]"),
 ];
-
-fn setting(name: &str, default: u32) -> Result<u32> {
-    let name = format!("SKINK_BENCH_{name}");
-    let Ok(text) = std::env::var(&name) else { return Ok(default) };
-    text.parse().ok().filter(|&number| number > 0).ok_or_else(|| format!("{name} must be a positive number").into())
-}
 
 fn main() -> Result<()> {
     let (documents, runs) = (setting("DOCUMENTS", 1_000_000)?, setting("RUNS", 5)?);

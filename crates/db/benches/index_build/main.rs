@@ -17,6 +17,8 @@
 //! measured too, to show how fragmented each file really is.
 
 mod recording;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::error::Error;
 use std::path::Path;
@@ -27,6 +29,7 @@ use recording::{DATA_FILE, Reads, RecordingFolder};
 use skink_db::internal::{Count, Db, Insert, Interrupt, Operation, Options, Update};
 use skink_store::fs::OsFolder;
 use skink_value::{Doc, DocBuf, Namespace, Value, doc};
+use support::setting;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -52,21 +55,15 @@ struct Measurement {
     sequential_share: f64,
 }
 
-fn setting(name: &str, default: u64) -> Result<u64> {
-    let name = format!("SKINK_BENCH_{name}");
-    let Ok(text) = std::env::var(&name) else { return Ok(default) };
-    text.parse().ok().filter(|&number| number > 0).ok_or_else(|| format!("{name} must be a positive number").into())
-}
-
 fn main() -> Result<()> {
-    let documents = setting("DOCUMENTS", 1_000_000)?;
+    let documents: u64 = setting("DOCUMENTS", 1_000_000)?;
     let bench = Bench {
         documents,
         document_bytes: setting("DOCUMENT_BYTES", 400)?,
         checkpoints: setting("CHECKPOINTS", 100)?,
         updates: setting("UPDATES", documents.div_ceil(2000))?,
         runs: setting("RUNS", 5)?,
-        options: Options { cache_size: setting("CACHE_MIB", 256)? << 20, ..Options::default() },
+        options: Options { cache_size: setting("CACHE_MIB", 256_u64)? << 20, ..Options::default() },
         namespace: Namespace::new("bench", "documents")?,
         interrupt: Interrupt::default(),
     };
