@@ -193,7 +193,7 @@ impl<'e> Branches<'e> {
 
     fn beyond(&self, part: Part<'_>) -> Vec<Edit<'e>> {
         match part {
-            Part::Name(name) => self.by_name.get(name).cloned().unwrap_or_default(),
+            Part::Name(name) => self.by_name.get::<[u8]>(name).cloned().unwrap_or_default(),
             Part::Position(position) => {
                 self.by_position.get(&position).into_iter().flatten().chain(&self.at_any_position).copied().collect()
             }
