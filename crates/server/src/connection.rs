@@ -1,4 +1,4 @@
-//! One client's thread: read a frame, run its command, write the reply.
+//! One client's requests: read a frame, run its command, write the reply.
 //!
 //! Invariants: a small request costs one read and one write. Every request that expects a reply gets one, however
 //! malformed it is. The connection is closed only when the start of the next frame cannot be known, its client has
@@ -20,7 +20,7 @@ use crate::wire::{
     Codec, Compression, Envelope, FREE, Flags, HEADER_SIZE, Header, Inbox, MAX_MESSAGE_SIZE, MAX_STRANGER_MESSAGE_SIZE,
     Message, OP_COMPRESSED, OP_QUERY, Share, Transport, unwrap_query,
 };
-use crate::{reply, tls};
+use crate::{log, reply, tls};
 
 /// How long a connection whose framing is lost is drained.
 const LINGER: Duration = Duration::from_secs(10);
@@ -40,16 +40,18 @@ pub struct Client {
     pub sees_router: bool,
 }
 
-pub struct Connection<'a> {
+pub struct Connection {
     inbox: Inbox,
     inflated: Vec<u8>,
-    responder: Responder<'a>,
+    responder: Responder,
+    /// Nothing has been read yet.
+    is_new: bool,
 }
 
 /// The half that writes, apart so that it can work while a request borrows the buffers that read.
-struct Responder<'a> {
-    server: &'a Shared,
-    transport: Transport<'a>,
+struct Responder {
+    server: Arc<Shared>,
+    transport: Transport,
     client: Client,
     codec: Codec,
     output: Vec<u8>,
@@ -83,8 +85,12 @@ impl Client {
     }
 }
 
-impl<'a> Connection<'a> {
-    pub fn new(server: &'a Shared, transport: Transport<'a>, client: Client) -> Self {
+impl Connection {
+    /// From here on, dropping it or failing to make it takes the peer off the server's list.
+    pub fn new(server: Arc<Shared>, peer: Arc<Peer>, interrupt: Interrupt) -> io::Result<Self> {
+        let transport = Transport::new(Arc::clone(&peer.stream), server.config.stall_timeout)
+            .inspect_err(|_| server.peers.remove(peer.id))?;
+        let client = Client::new(&server, peer, interrupt);
         let (codec, output, deflated, input_capacity, last_reply_id, has_refused) = Default::default();
         let responder = Responder {
             server,
@@ -97,49 +103,77 @@ impl<'a> Connection<'a> {
             last_reply_id,
             has_refused,
         };
-        Self { inbox: Inbox::default(), inflated: Vec::new(), responder }
+        Ok(Self { inbox: Inbox::default(), inflated: Vec::new(), responder, is_new: true })
     }
 
-    /// Serves until the client leaves or stalls, the framing is lost or the server stops.
-    pub fn serve(mut self) -> io::Result<()> {
-        let server = self.responder.server;
-        if let Some(config) = &server.config.tls_handshake {
-            self.fill(HEADER_SIZE)?;
-            let received = self.inbox.unread();
-            if received[0] == TLS_HANDSHAKE && !Header::of(received).has_known_opcode() {
-                let remote = self.responder.client.peer.address;
-                let handshake = self.responder.transport.start_tls(config, received);
-                handshake.inspect_err(|error| tracing::warn!(%remote, %error, "The TLS handshake failed"))?;
-                self.skip(self.inbox.unread().len())?;
-            } else if server.config.tls.mode == tls::Mode::Required {
-                return self.hang_up(&error!(ProtocolError, "this server accepts only TLS: connect with tls=true"));
-            }
+    pub fn peer(&self) -> &Arc<Peer> {
+        &self.responder.client.peer
+    }
+
+    /// Whether it is to be served at once, so that a client which never begins its handshake is timed.
+    pub fn awaits_handshake(&self) -> bool {
+        self.is_new && self.responder.server.config.tls_handshake.is_some()
+    }
+
+    /// For when the socket is readable. Returns once only more from the socket can give it anything to do. An error is the
+    /// connection's end: the client has left or stalled, the framing is lost or the server is stopping.
+    pub fn serve_until_idle(&mut self) -> io::Result<()> {
+        let _context = log::Serving::connection(self.peer().id);
+        self.responder.client.interrupt.attach_to_thread();
+        if std::mem::take(&mut self.is_new) && self.negotiate_tls()? && !self.responder.transport.holds_input() {
+            return Ok(());
         }
-        while !server.stopper.is_stopping() {
-            while !self.inbox.has_news(&mut self.responder.transport)? {
-                self.release_large_buffers();
-                self.responder.transport.rest();
-            }
-            self.fill(HEADER_SIZE)?;
-            let header = Header::of(self.inbox.unread());
-            let length = usize::try_from(header.length).unwrap_or(0);
-            if length < HEADER_SIZE || !header.has_known_opcode() {
-                return self.hang_up(&lost_framing(header));
-            }
-            match self.responder.client.check_size(server, length) {
-                Ok(()) => self.fill(length).and_then(|()| self.dispatch(header, length))?,
-                Err(error) => self.responder.refuse(self.inbox.unread(), &error)?,
-            }
-            self.skip(length)?;
-            // A bulk load or a long scan keeps its buffers from one batch to the next; a pause or a small message ends that.
-            let Responder { client, output, .. } = &self.responder;
-            if self.capacity() > FREE
-                && (length + self.inflated.len() + output.len() <= FREE / 8 || client.share.is_owed())
-            {
+        while !self.responder.server.stopper.is_stopping() {
+            if self.inbox.has_news(&mut self.responder.transport)? {
+                self.serve_message()?;
+            } else {
                 self.release_large_buffers();
             }
-            self.responder.client.share.settle(self.capacity());
+            // With large buffers it keeps its thread, to free them after a pause.
+            if self.inbox.unread().is_empty() && self.capacity() <= FREE && !self.responder.transport.holds_input() {
+                return Ok(());
+            }
         }
+        Err(ErrorKind::ConnectionAborted.into())
+    }
+
+    /// Returns whether there was a handshake.
+    fn negotiate_tls(&mut self) -> io::Result<bool> {
+        let server = Arc::clone(&self.responder.server);
+        let Some(config) = &server.config.tls_handshake else { return Ok(false) };
+        self.fill(HEADER_SIZE)?;
+        let received = self.inbox.unread();
+        if received[0] == TLS_HANDSHAKE && !Header::of(received).has_known_opcode() {
+            let remote = self.responder.client.peer.address;
+            let handshake = self.responder.transport.start_tls(config, received);
+            handshake.inspect_err(|error| tracing::warn!(%remote, %error, "The TLS handshake failed"))?;
+            return self.skip(self.inbox.unread().len()).map(|()| true);
+        } else if server.config.tls.mode == tls::Mode::Required {
+            self.hang_up(&error!(ProtocolError, "this server accepts only TLS: connect with tls=true"))?;
+        }
+        Ok(false)
+    }
+
+    #[inline]
+    fn serve_message(&mut self) -> io::Result<()> {
+        self.fill(HEADER_SIZE)?;
+        let header = Header::of(self.inbox.unread());
+        let length = usize::try_from(header.length).unwrap_or(0);
+        if length < HEADER_SIZE || !header.has_known_opcode() {
+            return self.hang_up(&lost_framing(header));
+        }
+        match self.responder.client.check_size(&self.responder.server, length) {
+            Ok(()) => self.fill(length).and_then(|()| self.dispatch(header, length))?,
+            Err(error) => self.responder.refuse(self.inbox.unread(), &error)?,
+        }
+        self.skip(length)?;
+        // A bulk load or a long scan keeps its buffers from one batch to the next; a pause or a small message ends that.
+        let Responder { client, output, .. } = &self.responder;
+        if self.capacity() > FREE && (length + self.inflated.len() + output.len() <= FREE / 8 || client.share.is_owed())
+        {
+            self.release_large_buffers();
+        }
+        self.responder.client.share.settle(self.capacity());
         Ok(())
     }
 
@@ -184,9 +218,9 @@ impl<'a> Connection<'a> {
         }
     }
 
-    /// Says why the stream cannot be followed, and closes it.
+    /// Says why the stream cannot be followed, and always fails.
     #[cold]
-    fn hang_up(mut self, error: &Error) -> io::Result<()> {
+    fn hang_up(&mut self, error: &Error) -> io::Result<()> {
         if self.inbox.unread().starts_with(b"GET ") {
             self.responder.transport.write_all(
                 b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\n\
@@ -202,7 +236,13 @@ impl<'a> Connection<'a> {
         while start.elapsed() < LINGER && self.inbox.has_news(&mut self.responder.transport)? {
             self.skip(self.inbox.unread().len())?;
         }
-        Ok(())
+        Err(ErrorKind::ConnectionAborted.into())
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.responder.server.peers.remove(self.peer().id);
     }
 }
 
@@ -215,7 +255,7 @@ fn lost_framing(header @ Header { length, opcode, .. }: Header) -> Error {
     }
 }
 
-impl Responder<'_> {
+impl Responder {
     #[inline]
     fn answer(&mut self, frame: &[u8], compression: Option<Compression>) -> io::Result<()> {
         let query;
@@ -233,7 +273,7 @@ impl Responder<'_> {
         let (flags, mut envelope) = (Flags::of(frame), Envelope::answering(frame));
         loop {
             envelope.begin(&mut self.output);
-            let streamed = match commands::run(self.server, &mut self.client, &message, &mut self.output) {
+            let streamed = match commands::run(&self.server, &mut self.client, &message, &mut self.output) {
                 Sequel::HangUp => return Err(ErrorKind::ConnectionAborted.into()),
                 _ if flags.has(Flags::MORE_TO_COME) => return Ok(()),
                 Sequel::NextBatch(cursor) if flags.has(Flags::EXHAUST_ALLOWED) => Some(cursor),

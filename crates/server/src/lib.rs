@@ -7,6 +7,7 @@
 mod commands;
 pub mod config;
 mod connection;
+mod crew;
 mod cursors;
 mod excerpt;
 mod listen;

@@ -2,6 +2,7 @@
 //!
 //! A failure to write the log is ignored: a full disk must not stop the reads that can go on.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::fmt::{self, Write as _};
 use std::fs::{File, OpenOptions};
@@ -239,7 +240,10 @@ impl Entry<'_> {
             Some(COMMAND) => "COMMAND",
             _ => "CONTROL",
         };
-        let thread = Json::from(std::thread::current().name().unwrap_or("-"));
+        let thread = match CONNECTION.get() {
+            Some(id) => Json::from(format!("conn{id}")),
+            None => Json::from(std::thread::current().name().unwrap_or("-")),
+        };
         let (time, message) = (self.time, Json::from(self.message.as_str()));
         let mut line = format!(
             r#"{{"t":{{"$date":"{time:.3}"}},"s":"{severity}","c":"{component}","ctx":{thread},"msg":{message}"#
@@ -289,5 +293,25 @@ mod tests {
     #[test]
     fn a_terminal_gets_no_control_characters() {
         assert_eq!(super::printable("é\u{1b}[2J\n\u{9b}\u{202e}"), r"é\u{1b}[2J\n\u{9b}\u{202e}");
+    }
+}
+
+thread_local!(static CONNECTION: Cell<Option<i32>> = const { Cell::new(None) });
+
+/// While it lives, this thread's lines name a connection instead of the thread.
+pub(crate) struct Serving;
+
+impl Serving {
+    #[inline]
+    pub fn connection(id: i32) -> Self {
+        CONNECTION.set(Some(id));
+        Self
+    }
+}
+
+impl Drop for Serving {
+    #[inline]
+    fn drop(&mut self) {
+        CONNECTION.set(None);
     }
 }

@@ -51,7 +51,7 @@ struct Open {
 pub struct Peer {
     pub id: i32,
     pub address: SocketAddr,
-    pub stream: TcpStream,
+    pub stream: Arc<TcpStream>,
     pub watch: Arc<Watch>,
     opened: Instant,
     state: Mutex<State>,
@@ -114,7 +114,14 @@ impl Peers {
     }
 
     pub fn add(&self, id: i32, address: SocketAddr, stream: TcpStream, watch: Arc<Watch>) -> Arc<Peer> {
-        let peer = Arc::new(Peer { id, address, stream, watch, opened: Instant::now(), state: Mutex::default() });
+        let peer = Arc::new(Peer {
+            id,
+            address,
+            stream: Arc::new(stream),
+            watch,
+            opened: Instant::now(),
+            state: Mutex::default(),
+        });
         let mut open = self.open.lock();
         open.peers.insert(id, Arc::clone(&peer));
         open.ever += 1;

@@ -17,7 +17,8 @@ use socket2::{SockRef, TcpKeepalive};
 
 use crate::commands::Backups;
 use crate::config::Config;
-use crate::connection::{Client, Connection};
+use crate::connection::Connection;
+use crate::crew::Crew;
 use crate::cursors::Cursors;
 use crate::log::{Log, STARTUP};
 use crate::operations::Peers;
@@ -25,11 +26,8 @@ use crate::profiler::Profiler;
 use crate::replica_set::ReplicaSet;
 use crate::security::Accounts;
 use crate::sessions::{Moments, Sessions};
-use crate::wire::{Budget, Transport};
+use crate::wire::Budget;
 use crate::{VERSION, listen};
-
-/// Room for the deepest document in the longest pipeline, unoptimised. Only the pages that are touched take memory.
-const STACK_SIZE: usize = 16 << 20;
 
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -39,7 +37,7 @@ const REREADING_INTERVAL: Duration = Duration::from_secs(30);
 /// How long running commands get to notice a shutdown and send their replies.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
-/// How long a new connection waits for the thread of the one that was closed to make room for it.
+/// How long a new connection waits for the end of the one that was closed to make room for it.
 const EVICTION_GRACE: Duration = Duration::from_secs(1);
 
 /// How long a connection is silent before the kernel checks that its peer still exists.
@@ -101,6 +99,7 @@ impl Stopper {
 
 pub struct Server {
     shared: Arc<Shared>,
+    crew: Arc<Crew>,
     listeners: Vec<TcpListener>,
     /// Becomes readable when the [`Stopper`] rings.
     bell: UnixStream,
@@ -118,7 +117,7 @@ impl Server {
         }
 
         let (listeners, port) = listen::bind(&config)?;
-        let (bell, rope) = UnixStream::pair()?;
+        let ((bell, rope), crew) = (UnixStream::pair()?, Crew::new()?);
         let db = Db::open(&config.dbpath, config.storage.clone()).map_err(StartError::Open)?;
         let replica_set = config.replica_set.clone().map(|name| ReplicaSet::open(&db, name)).transpose();
         let replica_set = replica_set.inspect_err(|_| _ = db.close()).map_err(StartError::Open)?;
@@ -148,7 +147,7 @@ impl Server {
             backups: Backups::default(),
         });
         shared.config.parameters.iter().for_each(|(setter, value)| (setter.set)(&shared, *value));
-        Ok(Self { shared, listeners, bell, connection_limit })
+        Ok(Self { shared, crew, listeners, bell, connection_limit })
     }
 
     pub fn stopper(&self) -> Stopper {
@@ -226,38 +225,6 @@ impl Server {
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
         let mut interrupt = Interrupt::on_shutdown(Arc::clone(&self.shared.stopper.stopping));
         let peer = self.shared.peers.add(id, address, stream, Arc::clone(interrupt.watch()));
-        let seat = Seat { server: Arc::clone(&self.shared), id };
-        std::thread::Builder::new().name(format!("conn{id}")).stack_size(STACK_SIZE).spawn(move || {
-            wait_turn_when_woken();
-            interrupt.attach_to_thread();
-            let (server, client) = (&*seat.server, Client::new(&seat.server, Arc::clone(&peer), interrupt));
-            let transport = Transport::new(&peer.stream, server.config.stall_timeout);
-            match transport.and_then(|transport| Connection::new(server, transport, client).serve()) {
-                Err(error) if error.kind() == io::ErrorKind::TimedOut => {
-                    tracing::info!(remote = %address, %error, "Closed a connection");
-                }
-                ending => tracing::debug!(remote = %address, ?ending, "Connection ended"),
-            }
-        })?;
-        Ok(())
-    }
-}
-
-/// Keeps this thread from taking the core of another the moment that a request arrives. The other is usually a few
-/// microseconds from the end of its own request, and may hold the lock that commits take.
-fn wait_turn_when_woken() {
-    // SAFETY: zero means this thread, and the parameters outlive the call. A failure costs only speed.
-    _ = unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 }) };
-}
-
-/// A connection's place among those open, given up however its thread ends.
-struct Seat {
-    server: Arc<Shared>,
-    id: i32,
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.server.peers.remove(self.id);
+        self.crew.add(Connection::new(Arc::clone(&self.shared), peer, interrupt)?)
     }
 }

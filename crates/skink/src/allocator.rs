@@ -1,7 +1,7 @@
 //! mimalloc, with a few recently freed small blocks kept on each thread.
 //!
-//! mimalloc goes through all the blocks of a 64 KiB page before it reuses one. With a thread for each connection, nearly
-//! every small allocation would then miss the CPU's cache. A block that the last request freed is likely to be in it.
+//! mimalloc goes through all the blocks of a 64 KiB page before it reuses one. With many threads, nearly every small
+//! allocation would then miss the CPU's cache. A block that the last request freed is likely to be in it.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
@@ -151,6 +151,6 @@ mod tests {
         for blocks in [resized(), std::thread::spawn(resized).join().unwrap(), resized()] {
             assert!(blocks.into_iter().all(|bytes| bytes == filled(bytes.len())));
         }
-        assert!(vec![0_u8; 100].iter().all(|&byte| byte == 0));
+        assert_eq!(std::hint::black_box(vec![0_u8; 100]), [0; 100]);
     }
 }

@@ -8,6 +8,9 @@ use super::writer::Writer;
 use crate::catalog::Collection;
 use crate::{Db, Operation, Within};
 
+/// About a tenth of a millisecond of work.
+const REMOVALS_PER_YIELD: u32 = 32;
+
 /// One statement of a `delete` command, or the removing form of `findAndModify`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Delete<'a> {
@@ -56,7 +59,13 @@ impl Db {
     ) -> Result<u64> {
         let scope = operation.scope(Collation::simple())?;
         let matcher = Matcher::new(delete.criteria(), &scope, Collation::simple())?;
+        let mut removals = 0_u32;
         let remove = |writer: &mut Writer<'_>, id, old: &Doc| {
+            // This is maintenance, and a low priority alone would still let it finish its time slice.
+            removals += 1;
+            if removals.is_multiple_of(REMOVALS_PER_YIELD) {
+                std::thread::yield_now();
+            }
             if calls_for_it(&writer.collection) { writer.remove(id, old).map(|()| true) } else { Ok(false) }
         };
         Ok(self.write_matches(operation, &matcher, Order::AsStored, Some(most), remove)?.changed)

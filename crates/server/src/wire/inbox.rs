@@ -23,7 +23,7 @@ impl Inbox {
 
     /// Returns whether a message has begun, after waiting for one for at most a tick.
     #[inline]
-    pub fn has_news(&mut self, transport: &mut Transport<'_>) -> io::Result<bool> {
+    pub fn has_news(&mut self, transport: &mut Transport) -> io::Result<bool> {
         if !self.unread().is_empty() {
             return Ok(true);
         }
@@ -34,7 +34,7 @@ impl Inbox {
 
     /// Waits until `size` bytes are unread.
     #[inline]
-    pub fn fill(&mut self, transport: &mut Transport<'_>, share: &Share, size: usize) -> io::Result<()> {
+    pub fn fill(&mut self, transport: &mut Transport, share: &Share, size: usize) -> io::Result<()> {
         let (mut pace, mut moved) = (Pace::default(), 0);
         while self.unread().len() < size {
             self.compact();
@@ -54,7 +54,7 @@ impl Inbox {
 
     /// Drops the next `size` bytes, waiting for those that have not arrived.
     #[inline]
-    pub fn skip(&mut self, transport: &mut Transport<'_>, share: &Share, mut size: usize) -> io::Result<()> {
+    pub fn skip(&mut self, transport: &mut Transport, share: &Share, mut size: usize) -> io::Result<()> {
         let mut pace = Pace::default();
         loop {
             let dropped = size.min(self.unread().len());

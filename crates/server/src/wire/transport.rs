@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
-use rustix::event::{PollFd, PollFlags, poll};
 use rustls::{ServerConfig, ServerConnection};
 
 use super::Share;
@@ -23,8 +22,8 @@ const PROGRESS: usize = 256 * 1024;
 /// The time limit for a handshake, and for a client that holds memory which is running short.
 const SHORT_PATIENCE: Duration = Duration::from_secs(10);
 
-pub struct Transport<'a> {
-    stream: &'a TcpStream,
+pub struct Transport {
+    stream: Arc<TcpStream>,
     tls: Option<Box<ServerConnection>>,
     patience: Duration,
 }
@@ -50,8 +49,8 @@ impl Pace {
     }
 }
 
-impl<'a> Transport<'a> {
-    pub fn new(stream: &'a TcpStream, patience: Duration) -> io::Result<Self> {
+impl Transport {
+    pub fn new(stream: Arc<TcpStream>, patience: Duration) -> io::Result<Self> {
         stream.set_read_timeout(Some(TICK.min(patience)))?;
         stream.set_write_timeout(Some(TICK.min(patience)))?;
         Ok(Self { stream, tls: None, patience })
@@ -65,13 +64,13 @@ impl<'a> Transport<'a> {
             if Instant::now() >= deadline {
                 return Err(io::Error::new(ErrorKind::TimedOut, "the client stalled"));
             } else if tls.wants_write() {
-                moved(tls.write_tls(&mut self.stream))?;
+                moved(tls.write_tls(&mut &*self.stream))?;
             } else if received.is_empty() {
-                moved(tls.read_tls(&mut self.stream))?;
-                decrypt(&mut tls, self.stream)?;
+                moved(tls.read_tls(&mut &*self.stream))?;
+                decrypt(&mut tls, &self.stream)?;
             } else {
                 moved(tls.read_tls(&mut received))?;
-                decrypt(&mut tls, self.stream)?;
+                decrypt(&mut tls, &self.stream)?;
             }
         }
         self.tls = Some(tls);
@@ -82,7 +81,7 @@ impl<'a> Transport<'a> {
     #[inline]
     pub fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
         let Some(tls) = &mut self.tls else {
-            return moved(rustix::io::read(self.stream, spare_capacity(buffer)).map_err(io::Error::from));
+            return moved(rustix::io::read(&self.stream, spare_capacity(buffer)).map_err(io::Error::from));
         };
         loop {
             let mut reader = tls.reader();
@@ -96,15 +95,19 @@ impl<'a> Transport<'a> {
                 Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
                 Err(_) => {}
             }
-            if moved(tls.read_tls(&mut self.stream))? == 0 || decrypt(tls, self.stream)? == 0 {
+            if moved(tls.read_tls(&mut &*self.stream))? == 0 || decrypt(tls, &self.stream)? == 0 {
                 return Ok(0);
             }
         }
     }
 
-    /// After a read that brought nothing, waits for as long as it takes.
-    pub fn rest(&self) {
-        _ = poll(&mut [PollFd::new(self.stream, PollFlags::IN)], None);
+    /// Whether a read would give something, or fail, even if the socket has nothing more.
+    #[inline]
+    pub fn holds_input(&mut self) -> bool {
+        let is_drained = |tls: &mut ServerConnection| {
+            tls.reader().fill_buf().is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+        };
+        self.tls.as_mut().is_some_and(|tls| !is_drained(tls))
     }
 
     /// Fails if a message that is not yet whole has taken too long.
@@ -117,8 +120,8 @@ impl<'a> Transport<'a> {
         let mut pace = Pace::default();
         loop {
             let (taken, sent) = match &mut self.tls {
-                None => moved(self.stream.write(bytes)).map(|sent| (sent, sent))?,
-                Some(tls) => (tls.writer().write(bytes)?, moved(tls.write_tls(&mut self.stream))?),
+                None => moved((&*self.stream).write(bytes)).map(|sent| (sent, sent))?,
+                Some(tls) => (tls.writer().write(bytes)?, moved(tls.write_tls(&mut &*self.stream))?),
             };
             bytes = &bytes[taken..];
             if bytes.is_empty() && self.tls.as_ref().is_none_or(|tls| !tls.wants_write()) {
@@ -131,7 +134,7 @@ impl<'a> Transport<'a> {
     pub fn end_writing(&mut self) -> io::Result<()> {
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify();
-            tls.write_tls(&mut self.stream)?;
+            tls.write_tls(&mut &*self.stream)?;
         }
         self.stream.shutdown(Shutdown::Write)
     }
