@@ -1,6 +1,6 @@
 //! The MongoDB wire protocol and commands over a [`skink_db::internal::Db`], with the server's settings and its log.
 //!
-//! A message passes through `connection` (one thread each), `wire` (frames to a validated request) and
+//! A message passes through `crew` (the threads), `connection`, `wire` (frames to a validated request) and
 //! `commands` (one table, one file per command). This crate knows nothing of file formats. It is internal to
 //! Skink, and its API may change in any release.
 

@@ -124,7 +124,7 @@ unsafe impl GlobalAlloc for Allocator {
     }
 }
 
-/// mimalloc turns huge pages off for the whole process, or each connection would touch megabytes that it does not need.
+/// mimalloc turns huge pages off for the whole process, or each thread would touch megabytes that it does not need.
 /// Where the system gives them only on request, they can be on: only memtables ask.
 pub fn allow_huge_pages_on_request() {
     let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");

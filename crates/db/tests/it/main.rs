@@ -1,3 +1,4 @@
+mod bulk;
 mod changes;
 mod concurrency;
 mod crash;
