@@ -34,7 +34,7 @@ fn a_batch_waits_for_a_transaction_that_holds_one_of_its_ids() {
     collection.insert(&[doc! { "_id": -1 }]).unwrap();
     let transaction = db.begin();
     let within = Operation { within: Within::Transaction(&transaction), ..collection.operation() };
-    assert_eq!(insert(&db, within, [50].into_iter()), []);
+    assert!(insert(&db, within, [50].into_iter()).is_empty());
     std::thread::scope(|scope| {
         let batch = scope.spawn(|| insert(&db, Collection::new(&db, "c").operation(), 0..100));
         while collection.find(&doc! { "_id": 49 }).unwrap().is_empty() {
