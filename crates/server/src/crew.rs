@@ -78,7 +78,7 @@ impl Crew {
 
     fn work(self: Arc<Self>) {
         wait_turn_when_woken();
-        let (mut stint_began, mut last_ended) = (Instant::now(), Instant::now());
+        let mut stint_began = Instant::now();
         while let Some(mut connection) = self.next_ready() {
             if let Err(error) = self.keep_one_free() {
                 tracing::warn!(%error, "Cannot start a thread, so requests wait for those that are running");
@@ -94,14 +94,9 @@ impl Crew {
                 }
                 Err(ending) => tracing::debug!(%remote, ?ending, "Connection ended"),
             }
-            let now = Instant::now();
-            if now - std::mem::replace(&mut last_ended, now) >= STINT {
-                // It has most likely slept, and so has a new time slice.
-                stint_began = now;
-            } else if now - stint_began >= STINT {
+            if stint_began.elapsed() >= STINT {
                 std::thread::yield_now();
                 stint_began = Instant::now();
-                last_ended = stint_began;
             }
         }
     }

@@ -24,8 +24,6 @@ struct Round {
     /// What the running one will make durable.
     covers: Option<Position>,
     last_success: Option<usize>,
-    /// Whether the round before served more than one thread.
-    follows_crowd: bool,
 }
 
 impl Group {
@@ -60,18 +58,13 @@ impl Group {
             }
             return Ok(());
         }
-        if round.follows_crowd {
-            // Commits that are only waiting for this core can share the sync, which costs more than many of them.
-            round.covers = Some(Position(u64::MAX));
-            MutexGuard::unlocked(&mut round, std::thread::yield_now);
-        }
         let outcome = prepare().and_then(|(covers, sync)| {
             round.covers = Some(covers);
             MutexGuard::unlocked(&mut round, sync).map(|()| self.raise_to(covers))
         });
-        let follows_crowd = self.ended[round.number % 2].notify_all() > 0;
+        self.ended[round.number % 2].notify_all();
         let last_success = if outcome.is_ok() { Some(round.number) } else { round.last_success };
-        *round = Round { number: round.number + 1, covers: None, last_success, follows_crowd };
+        *round = Round { number: round.number + 1, covers: None, last_success };
         self.ended[round.number % 2].notify_one();
         outcome
     }
