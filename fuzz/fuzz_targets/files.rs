@@ -15,6 +15,7 @@ use skink_store::fs::{FileSystem, SimulatedDisk};
 use skink_store::{
     CHECKSUMS_PASS, Compressor, Direction, Geometry, KeyRange, LogReader, Options, Result, Store, TableKind,
 };
+use skink_value::doc;
 
 struct File {
     name: String,
@@ -33,7 +34,13 @@ fn key(number: u32) -> Vec<u8> {
     format!("key{number:04}").into_bytes()
 }
 
-/// Trees of every kind, and a journal that goes on from them.
+/// A document, so that compressed leaves are split into streams, whose text is the key twice.
+fn value(key: &[u8]) -> Vec<u8> {
+    let text = String::from_utf8_lossy(key).repeat(2);
+    doc! { "last": i32::from(key.last().copied().unwrap_or(0)), "text": text }.as_bytes().to_vec()
+}
+
+/// Trees of every kind, some with runs, and a journal that goes on from them.
 fn crashed_store() -> Vec<File> {
     let disk = SimulatedDisk::new(0);
     let store = open(&disk).unwrap();
@@ -42,14 +49,15 @@ fn crashed_store() -> Vec<File> {
     let indexes = [true, false].map(|prefix_compression| TableKind::Index { prefix_compression });
     let tables: Vec<_> = records.into_iter().chain(indexes).map(|kind| transaction.create_table(kind)).collect();
     transaction.commit().unwrap();
-    for number in 0..70 {
-        let (mut transaction, key) = (store.begin(), key(number * 37 % 70));
-        tables.iter().for_each(|&table| transaction.insert(table, &key, &key.repeat(2)));
+    for number in 0..140 {
+        let (mut transaction, key) = (store.begin(), key(number * 37 % 140));
+        tables.iter().for_each(|&table| transaction.insert(table, &key, &value(&key)));
         transaction.commit().unwrap();
-        if number == 60 {
+        if [110, 130].contains(&number) {
             store.checkpoint().unwrap();
         }
     }
+    assert!(tables.iter().any(|&table| store.snapshot().runs(table) > 0), "no run would be fuzzed");
     store.sync_and_seal().unwrap();
     let journal = disk.list("journal").unwrap().into_iter().map(|name| format!("journal/{name}"));
     let copy = |name: String| {
@@ -66,10 +74,10 @@ fn exercise(store: &Store, is_checked: bool) -> Result<()> {
         for direction in [Direction::Forward, Direction::Backward] {
             let mut cursor = snapshot.scan(table, KeyRange::default(), direction);
             while cursor.advance().unwrap_or(false) {
-                assert!(!is_checked || cursor.value() == cursor.key().repeat(2), "damage was read as data");
+                assert!(!is_checked || cursor.value() == value(cursor.key()), "damage was read as data");
             }
         }
-        (0..70).step_by(9).for_each(|number| _ = snapshot.get(table, &key(number)));
+        (0..140).step_by(9).for_each(|number| _ = snapshot.get(table, &key(number)));
         snapshot.estimate(table, &KeyRange::new(key(10), key(50)));
         snapshot.ranges_in_file_order(table);
         transaction.insert(table, b"key0030 and a half", b"new");

@@ -19,4 +19,4 @@ pub use writer::BlockWriter;
 pub const DATA_FILE: &str = "data.skink";
 
 /// The unit of reuse. No write touches a page that holds a live byte, so a torn write cannot harm one.
-const PAGE: u64 = 4096;
+pub const PAGE: u64 = 4096;

@@ -31,6 +31,7 @@ pub struct Appender {
     unsynced: Vec<Arc<dyn File>>,
     /// Segments are sized to this, so that a quiet log is small and a busy one seldom needs a new file.
     bytes_since_mark: usize,
+    bytes_since_sync: usize,
     buffer: Vec<u8>,
 }
 
@@ -54,6 +55,7 @@ impl Appender {
             vouched: last,
             unsynced,
             bytes_since_mark: 0,
+            bytes_since_sync: 0,
             buffer,
         })
     }
@@ -148,6 +150,10 @@ impl Appender {
 
     /// The files to sync, and the position that is durable once they are.
     pub fn take_unsynced(&mut self) -> (Vec<Arc<dyn File>>, Position) {
+        let stretch = self.geometry.smallest_segment / 4;
+        if std::mem::take(&mut self.bytes_since_sync) <= stretch / 8 {
+            self.segments[0].write_ahead(self.offset, stretch);
+        }
         let mut files = std::mem::take(&mut self.unsynced);
         files.push(Arc::clone(&self.segments[0].file));
         (files, self.last)
@@ -167,6 +173,7 @@ impl Appender {
         }
         self.offset += self.buffer.len();
         self.bytes_since_mark += self.buffer.len();
+        self.bytes_since_sync += self.buffer.len();
         self.vouched = synced;
         history.extend(*name, self.offset as u64, record.timestamp());
         Ok(())

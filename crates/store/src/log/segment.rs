@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use super::Salt;
 use crate::Result;
+use crate::data::PAGE;
 use crate::error::{Fuse, IoContext};
 use crate::fs::{File, FileSystem};
 
 pub const FOLDER: &str = "journal";
+
+static ZEROS: [u8; 64 << 10] = [0; _];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SegmentName {
@@ -58,6 +61,8 @@ pub struct Segment {
     pub file: Arc<dyn File>,
     /// How much has been allocated.
     pub size: usize,
+    /// How much is known to have been written, with records or zeros.
+    written: usize,
 }
 
 impl Segment {
@@ -65,7 +70,7 @@ impl Segment {
     pub fn create(fs: &dyn FileSystem, fuse: &Fuse, name: SegmentName) -> Result<Self> {
         let file = fs.create(&name.path()).to("create a journal segment")?;
         sync_folder(fs, fuse, FOLDER)?;
-        Ok(Self { name, file, size: 0 })
+        Ok(Self { name, file, size: 0, written: 0 })
     }
 
     /// Gives an old segment a new name. Its pages are allocated and cached, which makes writes and syncs cheaper.
@@ -73,7 +78,7 @@ impl Segment {
         let reuse = || {
             let file = fs.open(&old.path())?;
             let size = file.size()? as usize;
-            fs.rename(&old.path(), &name.path()).map(|()| Self { name, file, size })
+            fs.rename(&old.path(), &name.path()).map(|()| Self { name, file, size, written: size })
         };
         let segment = reuse().to("reuse a journal segment")?;
         sync_folder(fs, fuse, FOLDER).map(|()| segment)
@@ -87,5 +92,21 @@ impl Segment {
         }
         self.size = size;
         Ok(())
+    }
+
+    /// Keeps between half of `stretch` and all of it written beyond `end`, where the records end.
+    ///
+    /// The first write to allocated space also changes the file's metadata, which doubles the cost of syncing it. This
+    /// way many small syncs share one such change.
+    pub fn write_ahead(&mut self, end: usize, stretch: usize) {
+        if self.written >= end + stretch / 2 {
+            return;
+        }
+        let (start, stop) = (self.written.max(end).next_multiple_of(PAGE as usize), self.size.min(end + stretch));
+        for offset in (start..stop).step_by(ZEROS.len()) {
+            // A failure here costs only speed, and one that matters will fail the write of a record too.
+            _ = self.file.write_at(&ZEROS[..ZEROS.len().min(stop - offset)], offset as u64);
+        }
+        self.written = self.written.max(stop);
     }
 }
