@@ -50,7 +50,13 @@ impl Db {
         if is_followed {
             self.keep_history();
         }
-        let timeline = self.transact(&Interrupt::default(), |mut transaction| {
+        let timeline = self.timeline()?;
+        Ok(Backup { image: self.store.image().coded()?, timeline })
+    }
+
+    /// A primary draws it before it takes other writes, so that a secondary can be backed up.
+    pub fn timeline(&self) -> Result<String> {
+        self.transact(&Interrupt::default(), |mut transaction| {
             if let Some(timeline) = transaction.snapshot().get(TableId::BOOKKEEPING, TIMELINE_KEY).coded()? {
                 return Ok(String::from_utf8_lossy(&timeline).into_owned());
             }
@@ -58,12 +64,11 @@ impl Db {
             transaction.claim(TableId::BOOKKEEPING, TIMELINE_KEY).coded()?;
             transaction.insert(TableId::BOOKKEEPING, TIMELINE_KEY, timeline.as_bytes());
             transaction.commit().coded().map(|_| timeline)
-        })?;
-        Ok(Backup { image: self.store.image().coded()?, timeline })
+        })
     }
 
     pub fn check_timeline(&self, timeline: &str) -> Result<()> {
-        let snapshot = self.store.snapshot();
+        let snapshot = self.snapshot();
         let own = snapshot.get(TableId::BOOKKEEPING, TIMELINE_KEY).coded()?;
         ensure!(
             own.as_deref() == Some(timeline.as_bytes()),
@@ -94,12 +99,9 @@ impl Db {
         self.store.read_log(&mut commits.0).coded()
     }
 
-    /// The start of this second. Every commit before it is in the log by the time this returns.
-    pub fn settled_time(&self) -> Result<Timestamp> {
-        let now = Timestamp::from_bits(self.store.next_timestamp());
-        // This waits for a commit that has its timestamp and is still being written.
-        self.store.snapshot_at(None).coded()?;
-        Ok(Timestamp { increment: 0, ..now })
+    /// The start of a recent second. Every commit before it is in the log by the time this returns.
+    pub fn settled_time(&self) -> Timestamp {
+        Timestamp { increment: 0, ..Timestamp::from_bits(self.store.settled_timestamp()) }
     }
 }
 
@@ -146,7 +148,12 @@ impl Restoration {
     pub const DATA_FILE: &str = skink_store::DATA_FILE;
 
     pub fn open(folder: &Path) -> Result<Self> {
-        Store::open(Arc::new(OsFolder::new(folder).coded()?), skink_store::Options::default()).coded().map(Self)
+        Store::open(
+            Arc::new(OsFolder::new(folder).coded()?),
+            skink_store::Options { leaves_set: true, ..Default::default() },
+        )
+        .coded()
+        .map(Self)
     }
 
     pub fn replay(&self, commit: &Logged) -> Result<()> {

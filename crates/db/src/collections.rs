@@ -94,11 +94,12 @@ impl Db {
         namespace: &Namespace,
         options: &CollectionOptions,
     ) -> Result<()> {
+        self.check_replicable(namespace)?;
         check_new_name(transaction.snapshot(), namespace)?;
         self.refuse_view(transaction.snapshot(), namespace)?;
         ValidatorOptions::parse(&options.listed)?.check(namespace)?;
-        let compressor = options.storage.compressor.unwrap_or(self.options.compressor);
-        let records = transaction.create_table(TableKind::Records(compressor));
+        let default = TableKind::DefaultRecords(self.options.compressor);
+        let records = transaction.create_table(options.storage.compressor.map_or(default, TableKind::Records));
         let spec = Arc::new(IndexSpec::for_id(options.collation.clone()));
         let mut description = options.listed.clone();
         description.push("idIndex", spec.as_doc());
@@ -168,6 +169,7 @@ impl Db {
         ensure!(!is_reserved, IllegalOperation, "{SYSTEM_VIEWS} cannot be renamed or replaced");
         self.transact(&Interrupt::attached(), |mut transaction| {
             let source = self.existing(transaction.snapshot(), from)?;
+            self.check_replicable(to)?;
             check_new_name(transaction.snapshot(), to)?;
             let is_free = self.catalog.view(transaction.snapshot(), to)?.is_none();
             ensure!(is_free, NamespaceExists, "the target {to} is a view");
@@ -192,14 +194,34 @@ impl Db {
     }
 
     pub fn collection(&self, namespace: &Namespace) -> Result<Option<CollectionInfo>> {
-        let snapshot = self.store.snapshot();
+        if self.is_oplog(namespace) {
+            return self.oplog_info().map(Some);
+        }
+        let snapshot = self.snapshot();
         Ok(self.find_collection(&snapshot, namespace)?.map(|collection| describe(&collection, &snapshot)))
     }
 
     /// The collections of one database or of all, in order of namespace.
     pub fn collections(&self, database: Option<&str>) -> Result<Vec<CollectionInfo>> {
-        let snapshot = self.store.snapshot();
-        Ok(self.catalog.list(&snapshot, database)?.iter().map(|collection| describe(collection, &snapshot)).collect())
+        let snapshot = self.snapshot();
+        let mut all: Vec<_> =
+            self.catalog.list(&snapshot, database)?.iter().map(|collection| describe(collection, &snapshot)).collect();
+        if self.options.is_member && database.is_none_or(|database| database == "local") {
+            let oplog = self.oplog_info()?;
+            all.insert(all.partition_point(|other| other.namespace.as_str() < oplog.namespace.as_str()), oplog);
+        }
+        Ok(all)
+    }
+
+    /// A member keeps its `local` database in a folder of its own.
+    pub(crate) fn check_replicable(&self, namespace: &Namespace) -> Result<()> {
+        ensure!(!self.is_oplog(namespace), IllegalOperation, "{namespace} is a view of the log, and cannot be written");
+        ensure!(
+            !self.options.is_member || namespace.database() != "local",
+            IllegalOperation,
+            "{namespace} is not replicated, so it can be made only by a command on the database local"
+        );
+        Ok(())
     }
 
     pub(crate) fn existing(&self, snapshot: &Snapshot, namespace: &Namespace) -> Result<Arc<Collection>> {

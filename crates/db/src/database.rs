@@ -8,7 +8,7 @@ use std::time::Duration;
 use skink_query::plan::PlanNotes;
 use skink_query::{Context, Interrupt, Scope, Source, Workspace};
 use skink_store::fs::{FileSystem, OsFolder};
-use skink_store::{BlockCacheOptions, Compressor, Io, Store};
+use skink_store::{BlockCacheOptions, Compressor, Io, Lead, Snapshot, Store};
 use skink_value::{Collation, Doc, Namespace, Result, ensure};
 
 use crate::Within;
@@ -36,6 +36,10 @@ pub struct Options {
     pub history_age: Duration,
     pub io: Io,
     pub block_cache: Option<BlockCacheOptions>,
+    /// Whether the folder is a replica set's member's. It then takes writes only while something has it lead.
+    pub is_member: bool,
+    /// Lets a member's folder be opened as one that stands alone, which it then does for good.
+    pub leaves_set: bool,
 }
 
 impl Options {
@@ -52,6 +56,8 @@ impl Options {
             retention: self.retention(WATCHED_HISTORY),
             io: self.io,
             block_cache: self.block_cache.clone(),
+            member: self.is_member.then_some(self.compressor),
+            leaves_set: self.leaves_set,
             ..Default::default()
         }
     }
@@ -69,6 +75,8 @@ impl Default for Options {
             history_age: Duration::ZERO,
             io: Io::default(),
             block_cache: None,
+            is_member: false,
+            leaves_set: false,
         }
     }
 }
@@ -109,6 +117,8 @@ pub struct Db {
     /// What the open transactions hold.
     pub(crate) transaction_bytes: Arc<AtomicUsize>,
     pub(crate) maintenance: Maintenance,
+    /// See [`Db::for_writers`].
+    reads_ahead: bool,
 }
 
 impl Db {
@@ -127,7 +137,7 @@ impl Db {
             let db =
                 Self::assemble(Arc::new(OsFolder::new(folder).coded()?), folder.to_owned(), store_options, options)?;
             db.shorten_unwatched_history();
-            db.maintenance.start(db.second_handle()).map(|()| db)
+            db.maintenance.start(db.for_writers()).map(|()| db)
         };
         open().map_err(|error| {
             skink_value::Error::new(error.code(), format!("cannot open {}: {}", folder.display(), error.message()))
@@ -167,15 +177,24 @@ impl Db {
             options,
             transaction_bytes: Arc::default(),
             maintenance: Maintenance::default(),
+            reads_ahead: false,
         };
-        if let Err(error) = db.drop_temporary_collections().and_then(|()| db.drop_unfinished_indexes()) {
-            tracing::warn!(%error, "the space of unfinished index builds and $out stages was not freed");
+        if !db.options.is_member {
+            db.drop_leftovers();
         }
         Ok(db)
     }
 
-    /// The same folder, for the maintenance thread. The first handle ends that thread when dropped, so it outlives this.
-    fn second_handle(&self) -> Self {
+    /// Before any operation begins to write: at the start, or on becoming the primary.
+    pub fn drop_leftovers(&self) {
+        if let Err(error) = self.drop_temporary_collections().and_then(|()| self.drop_unfinished_indexes()) {
+            tracing::warn!(%error, "the space of unfinished index builds and $out stages was not freed");
+        }
+    }
+
+    /// Another handle on the folder, whose every read includes the writes that a replica set has yet to commit. Whoever uses
+    /// it tells nobody what they read until [`Store::confirm`] has succeeded.
+    pub fn for_writers(&self) -> Self {
         Self {
             store: Arc::clone(&self.store),
             catalog: Arc::clone(&self.catalog),
@@ -183,7 +202,22 @@ impl Db {
             options: self.options.clone(),
             transaction_bytes: Arc::clone(&self.transaction_bytes),
             maintenance: Maintenance::default(),
+            reads_ahead: true,
         }
+    }
+
+    /// For a replica set's member to work on.
+    pub fn store(&self) -> &Arc<Store> {
+        &self.store
+    }
+
+    #[inline]
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        if self.reads_ahead { self.store.latest() } else { self.store.snapshot() }
+    }
+
+    pub(crate) fn takes_writes(&self) -> bool {
+        self.store.lead() != Lead::NONE
     }
 
     /// Returns when every write so far will survive power loss. Concurrent callers share one sync.

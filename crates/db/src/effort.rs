@@ -17,6 +17,22 @@ pub struct Effort {
     pub has_scanned_collection: bool,
 }
 
+/// A thread's counts, on their way to the thread that finishes its command.
+pub struct SavedEffort(Effort, (Vec<u64>, Vec<u8>));
+
+impl SavedEffort {
+    pub fn of_this_thread() -> Self {
+        Self(Effort::so_far(), INDEXES.with_borrow(Clone::clone))
+    }
+
+    pub fn restore(self) {
+        KEYS.set(self.0.keys);
+        DOCUMENTS.set(self.0.documents);
+        HAS_SCANNED.set(self.0.has_scanned_collection);
+        INDEXES.with_borrow_mut(|indexes| indexes.clone_from(&self.1));
+    }
+}
+
 thread_local! {
     static KEYS: Cell<u64> = const { Cell::new(0) };
     static DOCUMENTS: Cell<u64> = const { Cell::new(0) };

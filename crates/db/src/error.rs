@@ -11,6 +11,12 @@ fn from_store(error: StoreError) -> Error {
         StoreError::SnapshotTooOld => Code::SnapshotTooOld,
         StoreError::HistoryLost | StoreError::HistoryDamaged => Code::ChangeStreamHistoryLost,
         StoreError::DiskFull => Code::OutOfDiskSpace,
+        StoreError::NotLeading => Code::NotWritablePrimary,
+        StoreError::Unconfirmed => Code::InterruptedDueToReplStateChange,
+        StoreError::IsMember => {
+            let advice = "Start it with --replSet, or with --leave-set to take it out of the set for good";
+            return Error::new(Code::InvalidOptions, format!("{error}. {advice}"));
+        }
         StoreError::Closed => Code::ShutdownInProgress,
         StoreError::Damaged(_) => return Error::new(Code::DataCorruptionDetected, format!("data is damaged: {error}")),
         StoreError::Unreadable(_) => Code::DataCorruptionDetected,
@@ -19,6 +25,7 @@ fn from_store(error: StoreError) -> Error {
             return Error::new(Code::DataCorruptionDetected, format!("{error}. {advice}"));
         }
         StoreError::Io { .. }
+        | StoreError::Misfit(_)
         | StoreError::Halted(_)
         | StoreError::Locked { .. }
         | StoreError::NewerFormat(_)

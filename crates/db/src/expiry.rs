@@ -35,11 +35,11 @@ impl Expiry {
 
 /// A collection that fails does not hold up the others.
 pub fn delete_expired(db: &Db, pace: &Pace) -> Result<()> {
-    if !pace.expiry.is_enabled.load(Ordering::Relaxed) {
+    if !pace.expiry.is_enabled.load(Ordering::Relaxed) || !db.takes_writes() {
         return Ok(());
     }
     let (now, mut outcome) = (Scope::default().now(), Ok(()));
-    let collections = db.catalog.list(&db.store.snapshot(), None)?;
+    let collections = db.catalog.list(&db.snapshot(), None)?;
     for collection in collections {
         for index in &collection.indexes {
             let expired = expire(db, &collection.namespace, &index.spec, now, pace);

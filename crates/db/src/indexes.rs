@@ -104,7 +104,7 @@ impl Db {
         interrupt: &Interrupt,
         body: impl FnOnce(&Arc<Collection>) -> Result<T>,
     ) -> Result<T> {
-        let activity = Arc::clone(&self.existing(&self.store.snapshot(), namespace)?.activity);
+        let activity = Arc::clone(&self.existing(&self.snapshot(), namespace)?.activity);
         let _only_build = loop {
             match activity.index_build.try_lock_for(Interrupt::LONGEST_WAIT) {
                 Some(turn) => break turn,
@@ -112,7 +112,7 @@ impl Db {
             }
         };
         // The build that was waited for has changed the entry.
-        let collection = self.existing(&self.store.snapshot(), namespace)?;
+        let collection = self.existing(&self.snapshot(), namespace)?;
         ensure!(Arc::ptr_eq(&activity, &collection.activity), IndexBuildAborted, "the collection was dropped");
         body(&collection)
     }

@@ -5,10 +5,11 @@
 
 pub use crate::backup::{Backup, Commits, Restoration, Verified, verify_image};
 pub use crate::catalog::{Cap, ViewDefinition};
-pub use crate::changes::{Images, Start, Subscription, Watched};
+pub use crate::changes::{Images, OPLOG, Start, Subscription, Watched};
 pub use crate::collections::{CollectionInfo, IndexInfo};
 pub use crate::database::{Db, Operation, Options};
-pub use crate::effort::Effort;
+pub use crate::effort::{Effort, SavedEffort};
+pub use crate::error::Coded;
 pub use crate::expiry::Expiry;
 pub use crate::indexes::IndexesCreated;
 pub use crate::plan_cache::ShapeReport;
@@ -21,4 +22,5 @@ pub use crate::validate::Validation;
 pub use crate::write::{Delete, Insert, Inserted, Returning, SYSTEM_PROFILE, Update, Updated};
 pub use skink_query::plan::{Count, Distinct, Find, PlanNotes};
 pub use skink_query::{Interrupt, Progress, Watch};
-pub use skink_store::{BlockCacheFigures, BlockCacheOptions, CacheDevice, Compressor, Io, Logged};
+pub use skink_store::fs::OsFolder;
+pub use skink_store::{BlockCacheFigures, BlockCacheOptions, CacheDevice, Compressor, Io, Lead, Logged, Position};

@@ -32,7 +32,7 @@ const JOBS: &[Job] = &[
 
 #[expect(clippy::unnecessary_wraps, reason = "it has the form of a job")]
 fn tidy_catalog(db: &Db, _: &Pace) -> Result<()> {
-    db.catalog.forget_aborted(&db.store.snapshot());
+    db.catalog.forget_missing(&db.snapshot());
     Ok(())
 }
 
@@ -130,6 +130,7 @@ fn keep_up(db: &Db, pace: &Pace) {
         let outcome = catch_unwind(AssertUnwindSafe(|| (job.run)(db, pace).and_then(|()| pace.rest())));
         match outcome.unwrap_or_else(|_| Err(error!(InternalError, "the job met a fault in Skink"))) {
             Ok(()) => *was_failing = false,
+            Err(error) if error.code() == Code::NotWritablePrimary => {}
             Err(error) if error.code() == Code::InterruptedAtShutdown => return,
             Err(error) if !std::mem::replace(was_failing, true) => {
                 tracing::warn!(job = job.name, %error, "a maintenance job failed, and will be tried again");

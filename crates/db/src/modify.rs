@@ -23,7 +23,7 @@ impl Db {
             return self.modify_view(namespace, &modification).map(|()| DocBuf::new());
         }
         let mut reply = DocBuf::new();
-        let collection = self.existing(&self.store.snapshot(), namespace)?;
+        let collection = self.existing(&self.snapshot(), namespace)?;
         let is_for_views = modification.view_on.is_some() || modification.pipeline.is_some();
         ensure!(!is_for_views, InvalidOptions, "viewOn and pipeline apply to views, and {namespace} is a collection");
         modification.validator.check(namespace)?;
@@ -96,7 +96,7 @@ impl Db {
     }
 
     fn check_no_duplicates(&self, collection: &Arc<Collection>, index: &Index, interrupt: &Interrupt) -> Result<()> {
-        let snapshot = self.store.snapshot();
+        let snapshot = self.snapshot();
         let source = View::of(collection, &snapshot, &self.catalog);
         let mut entries =
             source.scan_index(index, KeyRange { start: Vec::new(), end: vec![0xFF] }, Direction::Ascending);

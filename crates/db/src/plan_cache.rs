@@ -10,7 +10,7 @@ use crate::{Db, Operation};
 impl Db {
     /// Each shape with the names of the indexes that could serve it, or `None` if there is no such collection.
     pub fn cached_shapes(&self, namespace: &Namespace) -> Result<Option<Vec<ShapeReport>>> {
-        let Some(collection) = self.catalog.get(&self.store.snapshot(), namespace)? else { return Ok(None) };
+        let Some(collection) = self.catalog.get(&self.snapshot(), namespace)? else { return Ok(None) };
         let report = |cached: CachedShape| {
             let indexes = cached.relevant(&collection.indexes).map(|index| index.spec.name().to_owned()).collect();
             ShapeReport { cached, indexes }
@@ -20,7 +20,7 @@ impl Db {
 
     /// Forgets the shape of one filter and sort, or every shape.
     pub fn clear_plan_cache(&self, operation: Operation<'_>, only: Option<(&Doc, &Doc)>) -> Result<()> {
-        let Some(collection) = self.catalog.get(&self.store.snapshot(), operation.namespace)? else { return Ok(()) };
+        let Some(collection) = self.catalog.get(&self.snapshot(), operation.namespace)? else { return Ok(()) };
         let scope = operation.scope(&self.collation_for_writing(operation)?)?;
         let shape =
             |(filter, sort)| Ok(Shape::of(&Selection::new(Filter::parse(filter, &scope)?).sorted_by(sort, &scope)?));

@@ -68,7 +68,7 @@ impl Transaction {
 
 impl Db {
     pub fn has_receipt(&self, receipt: Receipt) -> Result<bool> {
-        let snapshot = self.store.snapshot();
+        let snapshot = self.snapshot();
         let stored = snapshot.get(TableId::BOOKKEEPING, &receipt.key()).coded()?;
         stored.map_or(Ok(false), |stored| Ok(receipt.outcome_in(&stored)?.is_some()))
     }
@@ -103,7 +103,7 @@ impl Db {
 /// The maintenance job that removes old receipts.
 pub(crate) fn remove_expired(db: &Db, pace: &Pace) -> Result<()> {
     let cutoff = Scope::default().now() - LIFETIME.as_millis() as i64;
-    let mut next = Some(b"r".to_vec());
+    let mut next = db.takes_writes().then(|| b"r".to_vec());
     while let Some(start) = next {
         next = db.transact(&pace.interrupt, |mut transaction| {
             let mut receipts =

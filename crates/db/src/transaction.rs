@@ -225,7 +225,7 @@ impl Db {
     #[inline]
     pub(crate) fn snapshot_for(&self, operation: Operation<'_>) -> Snapshot {
         match operation.within {
-            Within::Nothing | Within::Retry(_) => self.store.snapshot(),
+            Within::Nothing | Within::Retry(_) => self.snapshot(),
             Within::Transaction(transaction) => transaction.0.borrow_mut().store.snapshot().clone(),
             Within::Moment(moment) => moment.snapshot.clone(),
         }

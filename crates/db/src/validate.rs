@@ -31,7 +31,7 @@ struct Expected {
 impl Db {
     /// Reads one snapshot, so writes may go on. A block that cannot be read is an error, not a finding.
     pub fn validate(&self, namespace: &Namespace, interrupt: &Interrupt) -> Result<Validation> {
-        let snapshot = self.store.snapshot();
+        let snapshot = self.snapshot();
         let collection = self.existing(&snapshot, namespace)?;
         let mut report = Validation::default();
         let mut expected: Vec<Expected> = collection.indexes.iter().map(|_| Expected::default()).collect();

@@ -21,7 +21,7 @@ use crate::{Db, Operation};
 impl Db {
     /// In order of creation.
     pub fn views(&self, database: &str) -> Result<Vec<ViewDefinition>> {
-        self.views_at(&self.store.snapshot(), database)
+        self.views_at(&self.snapshot(), database)
     }
 
     fn views_at(&self, snapshot: &Snapshot, database: &str) -> Result<Vec<ViewDefinition>> {
@@ -35,13 +35,13 @@ impl Db {
     }
 
     pub fn is_view(&self, namespace: &Namespace) -> Result<bool> {
-        Ok(self.catalog.view(&self.store.snapshot(), namespace)?.is_some())
+        Ok(self.catalog.view(&self.snapshot(), namespace)?.is_some())
     }
 
     pub(crate) fn create_view(&self, view: &ViewDefinition) -> Result<()> {
         let namespace = &view.namespace;
         // Checked first as well, so that a view that is refused does not leave `system.views` behind.
-        self.check_view(&self.store.snapshot(), view)?;
+        self.check_view(&self.snapshot(), view)?;
         let (views, interrupt) = (system_views(namespace.database())?, Interrupt::attached());
         self.create_if_missing(Operation::new(&views, &interrupt), &CollectionOptions::default())?;
         let replace = |old: Option<ViewDefinition>| match old.map(|old| old.options()) {

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use skink_db::internal::Interrupt;
+use skink_replica::PREAMBLE_SIZE;
 use skink_value::{DocWriter, Error, Result, ensure, error};
 
-use crate::commands::{self, Sequel};
+use crate::commands::{self, Held, Sequel};
 use crate::operations::Peer;
 use crate::security::Access;
 use crate::server::Shared;
@@ -38,6 +39,11 @@ pub struct Client {
     pub share: Share,
     /// Its driver uses transactions only with a replica set or a router, and so is told that this is one.
     pub sees_router: bool,
+    /// While `hello` is streamed, the view of the set that it last gave.
+    pub streamed_view: Option<i64>,
+    /// Whether the message is small enough to be read a second time, as it is when a held reply is released.
+    pub may_hold: bool,
+    pub held: Option<Held>,
 }
 
 pub struct Connection {
@@ -55,6 +61,8 @@ struct Responder {
     client: Client,
     codec: Codec,
     output: Vec<u8>,
+    /// Where in that the reply's document starts.
+    reply_start: usize,
     deflated: Vec<u8>,
     /// The size of the buffers that read.
     input_capacity: usize,
@@ -66,7 +74,17 @@ struct Responder {
 impl Client {
     pub fn new(server: &Shared, peer: Arc<Peer>, interrupt: Interrupt) -> Self {
         let (identity, access, share) = (Identity::anonymous(), Access::default(), Share::of(&server.buffers));
-        Self { peer, interrupt, identity, access, share, sees_router: false }
+        Self {
+            peer,
+            interrupt,
+            identity,
+            access,
+            share,
+            sees_router: false,
+            streamed_view: None,
+            may_hold: false,
+            held: None,
+        }
     }
 
     #[inline]
@@ -98,6 +116,7 @@ impl Connection {
             client,
             codec,
             output,
+            reply_start: 0,
             deflated,
             input_capacity,
             last_reply_id,
@@ -110,17 +129,43 @@ impl Connection {
         &self.responder.client.peer
     }
 
-    /// Whether it is to be served at once, so that a client which never begins its handshake is timed.
-    pub fn awaits_handshake(&self) -> bool {
-        self.is_new && self.responder.server.config.tls_handshake.is_some()
+    /// Whether it is to be served even if nothing more arrives. A client that never begins its handshake must be timed.
+    #[inline]
+    pub fn has_work(&mut self) -> bool {
+        let Responder { server, transport, .. } = &mut self.responder;
+        let awaits_handshake = self.is_new && server.config.tls_handshake.is_some();
+        // With large buffers it keeps a thread, to free them after a pause.
+        awaits_handshake
+            || transport.has_unsent()
+            || transport.holds_input()
+            || !self.inbox.unread().is_empty()
+            || self.capacity() > FREE
     }
 
-    /// For when the socket is readable. Returns once only more from the socket can give it anything to do. An error is the
-    /// connection's end: the client has left or stalled, the framing is lost or the server is stopping.
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.responder.client.held.is_some()
+    }
+
+    /// Waits for what its reply is held for, and sends that. It never waits for the client.
+    pub fn release(&mut self) -> io::Result<()> {
+        let _context = log::Serving::connection(self.peer().id);
+        self.serve_message()
+    }
+
+    /// For when the socket is readable. Returns once only more from the socket can give it anything to do, or its reply is
+    /// held. An error is the connection's end: the client has left or stalled, the framing is lost or the server is stopping.
     pub fn serve_until_idle(&mut self) -> io::Result<()> {
         let _context = log::Serving::connection(self.peer().id);
         self.responder.client.interrupt.attach_to_thread();
-        if std::mem::take(&mut self.is_new) && self.negotiate_tls()? && !self.responder.transport.holds_input() {
+        if std::mem::take(&mut self.is_new) {
+            self.pass_on_if_member()?;
+            if self.negotiate_tls()? && !self.responder.transport.holds_input() {
+                return Ok(());
+            }
+        }
+        if self.responder.transport.has_unsent() {
+            self.responder.transport.send_rest(&self.responder.client.share)?;
             return Ok(());
         }
         while !self.responder.server.stopper.is_stopping() {
@@ -129,10 +174,24 @@ impl Connection {
             } else {
                 self.release_large_buffers();
             }
-            // With large buffers it keeps its thread, to free them after a pause.
-            if self.inbox.unread().is_empty() && self.capacity() <= FREE && !self.responder.transport.holds_input() {
+            if self.is_held() || !self.has_work() {
                 return Ok(());
             }
+        }
+        Err(ErrorKind::ConnectionAborted.into())
+    }
+
+    /// Another member's connection ends here as a client's, and goes on as the replica set's.
+    fn pass_on_if_member(&mut self) -> io::Result<()> {
+        self.fill(PREAMBLE_SIZE)?;
+        let Some(&preamble) = self.inbox.unread().first_chunk().filter(|first| skink_replica::is_from_member(*first))
+        else {
+            return Ok(());
+        };
+        let Responder { server, client, transport, .. } = &mut self.responder;
+        match &server.replica_set {
+            Some(set) => set.replica.accept(client.peer.stream.try_clone()?, preamble),
+            None => transport.write_all(&skink_replica::refusal_without_set(), &client.share)?,
         }
         Err(ErrorKind::ConnectionAborted.into())
     }
@@ -141,7 +200,6 @@ impl Connection {
     fn negotiate_tls(&mut self) -> io::Result<bool> {
         let server = Arc::clone(&self.responder.server);
         let Some(config) = &server.config.tls_handshake else { return Ok(false) };
-        self.fill(HEADER_SIZE)?;
         let received = self.inbox.unread();
         if received[0] == TLS_HANDSHAKE && !Header::of(received).has_known_opcode() {
             let remote = self.responder.client.peer.address;
@@ -165,6 +223,9 @@ impl Connection {
         match self.responder.client.check_size(&self.responder.server, length) {
             Ok(()) => self.fill(length).and_then(|()| self.dispatch(header, length))?,
             Err(error) => self.responder.refuse(self.inbox.unread(), &error)?,
+        }
+        if self.is_held() {
+            return Ok(());
         }
         self.skip(length)?;
         // A bulk load or a long scan keeps its buffers from one batch to the next; a pause or a small message ends that.
@@ -271,17 +332,32 @@ impl Responder {
         };
 
         let (flags, mut envelope) = (Flags::of(frame), Envelope::answering(frame));
+        if let Some(held) = self.client.held.take() {
+            held.release(&self.server, &self.client, &message, &mut self.output, self.reply_start);
+            if flags.has(Flags::MORE_TO_COME) {
+                return Ok(());
+            }
+            self.finish_reply(envelope, compression, false)?;
+            return self.transport.write_at_once(if compression.is_some() { &self.deflated } else { &self.output });
+        }
+        self.client.may_hold = frame.len() <= Held::LARGEST_MESSAGE;
         loop {
             envelope.begin(&mut self.output);
-            let streamed = match commands::run(&self.server, &mut self.client, &message, &mut self.output) {
+            self.reply_start = self.output.len();
+            let sequel = commands::run(&self.server, &mut self.client, &message, &mut self.output);
+            self.client.streamed_view = None;
+            match sequel {
                 Sequel::HangUp => return Err(ErrorKind::ConnectionAborted.into()),
-                _ if flags.has(Flags::MORE_TO_COME) => return Ok(()),
-                Sequel::NextBatch(cursor) if flags.has(Flags::EXHAUST_ALLOWED) => Some(cursor),
-                _ => None,
-            };
-            let sent = self.send(envelope, compression, streamed.is_some());
-            let Some(cursor) = streamed else { return sent };
-            sent.inspect_err(|_| _ = self.server.cursors.kill(cursor))?;
+                _ if flags.has(Flags::MORE_TO_COME) || self.client.held.is_some() => return Ok(()),
+                Sequel::NextBatch(cursor) if flags.has(Flags::EXHAUST_ALLOWED) => {
+                    self.send(envelope, compression, true).inspect_err(|_| _ = self.server.cursors.kill(cursor))?;
+                }
+                Sequel::NextView(number) if flags.has(Flags::EXHAUST_ALLOWED) => {
+                    self.client.streamed_view = Some(number);
+                    self.send(envelope, compression, true)?;
+                }
+                _ => return self.send(envelope, compression, false),
+            }
             envelope.response_to = self.last_reply_id;
         }
     }
@@ -303,13 +379,24 @@ impl Responder {
 
     #[inline]
     fn send(&mut self, envelope: Envelope, compression: Option<Compression>, more_to_come: bool) -> io::Result<()> {
+        self.finish_reply(envelope, compression, more_to_come)?;
+        self.transport.write_all(if compression.is_some() { &self.deflated } else { &self.output }, &self.client.share)
+    }
+
+    #[inline]
+    fn finish_reply(
+        &mut self,
+        envelope: Envelope,
+        compression: Option<Compression>,
+        more_to_come: bool,
+    ) -> io::Result<()> {
         self.last_reply_id = self.last_reply_id.wrapping_add(1);
         envelope.finish(&mut self.output, self.last_reply_id, more_to_come);
         if let Some(compression) = compression {
             self.codec.deflate(compression, &self.output, &mut self.deflated)?;
         }
         self.client.share.settle(self.input_capacity + self.output_capacity());
-        self.transport.write_all(if compression.is_some() { &self.deflated } else { &self.output }, &self.client.share)
+        Ok(())
     }
 
     #[inline]

@@ -4,13 +4,15 @@
 //! been ready longest, serves it with ordinary blocking calls, and parks it again. So a busy server answers in the order of
 //! arrival, and goes from one request to the next with no switch of threads and a warm cache.
 //!
-//! Invariants: a connection is either parked or with one thread. Whoever takes a connection sees to it that another
+//! Invariants: a connection is parked, held, or with one thread. Whoever takes a connection sees to it that another
 //! thread is free, so a request that is slow, or waits, holds up nobody.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::mem::MaybeUninit;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -36,12 +38,14 @@ pub struct Crew {
     parked: Mutex<BTreeMap<u64, Box<Connection>>>,
     /// The threads that have no connection, including those about to start.
     free: AtomicUsize,
+    /// Those whose replies wait for their writes, oldest first. There is a queue while a thread is releasing them.
+    held: Mutex<Option<VecDeque<Box<Connection>>>>,
 }
 
 impl Crew {
     pub fn new() -> io::Result<Arc<Self>> {
         let ready = epoll::create(CreateFlags::CLOEXEC)?;
-        Ok(Arc::new(Self { ready, parked: Mutex::default(), free: AtomicUsize::new(0) }))
+        Ok(Arc::new(Self { ready, parked: Mutex::default(), free: AtomicUsize::new(0), held: Mutex::default() }))
     }
 
     pub fn add(self: &Arc<Self>, connection: Connection) -> io::Result<()> {
@@ -50,11 +54,11 @@ impl Crew {
     }
 
     /// After an error the connection is closed.
-    fn park(&self, connection: Box<Connection>, is_new: bool) -> io::Result<()> {
+    fn park(&self, mut connection: Box<Connection>, is_new: bool) -> io::Result<()> {
         // This keeps the socket open, should another thread end the connection before the call below has returned.
         let peer = Arc::clone(connection.peer());
         let key = u64::from(peer.id.cast_unsigned());
-        let wanted = if connection.awaits_handshake() { EventFlags::OUT } else { EventFlags::IN };
+        let wanted = if connection.has_work() { EventFlags::OUT | EventFlags::IN } else { EventFlags::IN };
         self.parked.lock().insert(key, connection);
         let (data, once) = (EventData::new_u64(key), wanted | EventFlags::ONESHOT);
         let watch = if is_new { epoll::add } else { epoll::modify };
@@ -85,19 +89,39 @@ impl Crew {
             }
             let remote = connection.peer().address;
             let served = connection.serve_until_idle();
-            // Counted first, or the client's next request could start a thread for nothing.
-            self.free.fetch_add(1, Ordering::SeqCst);
-            match served.and_then(|()| self.park(connection, false)) {
-                Ok(()) => {}
-                Err(error) if error.kind() == io::ErrorKind::TimedOut => {
-                    tracing::info!(%remote, %error, "Closed a connection")
-                }
-                Err(ending) => tracing::debug!(%remote, ?ending, "Connection ended"),
+            if served.is_ok() && connection.is_held() {
+                self.hold(connection);
+                self.free.fetch_add(1, Ordering::SeqCst);
+            } else {
+                // Counted first, or the client's next request could start a thread for nothing.
+                self.free.fetch_add(1, Ordering::SeqCst);
+                note_ending(remote, served.and_then(|()| self.park(connection, false)));
             }
             if stint_began.elapsed() >= STINT {
                 std::thread::yield_now();
                 stint_began = Instant::now();
             }
+        }
+    }
+
+    /// The first thread to bring one releases it, and all that come meanwhile.
+    fn hold(&self, connection: Box<Connection>) {
+        let mut next = {
+            let mut held = self.held.lock();
+            if let Some(queue) = &mut *held {
+                return queue.push_back(connection);
+            }
+            *held = Some(VecDeque::new());
+            Some(connection)
+        };
+        while let Some(mut connection) = next {
+            let remote = connection.peer().address;
+            let released =
+                catch_unwind(AssertUnwindSafe(|| connection.release())).unwrap_or(Err(io::ErrorKind::Other.into()));
+            note_ending(remote, released.and_then(|()| self.park(connection, false)));
+            let mut held = self.held.lock();
+            next = held.as_mut().and_then(VecDeque::pop_front);
+            held.take_if(|_| next.is_none());
         }
     }
 
@@ -118,6 +142,14 @@ impl Crew {
                 return None;
             }
         }
+    }
+}
+
+fn note_ending(remote: SocketAddr, outcome: io::Result<()>) {
+    match outcome {
+        Ok(()) => {}
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => tracing::info!(%remote, %error, "Closed a connection"),
+        Err(ending) => tracing::debug!(%remote, ?ending, "Connection ended"),
     }
 }
 

@@ -40,8 +40,6 @@ pub struct Owner {
     pub times_out: bool,
     /// Whether a `getMore` that finds nothing waits, for as long as its `maxTimeMS`.
     pub awaits_data: bool,
-    /// Whether each batch is durable before it is sent, as a majority read's is.
-    pub reads_durably: bool,
     pub origin: Arc<Origin>,
 }
 

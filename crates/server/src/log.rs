@@ -182,7 +182,8 @@ fn set_aside(path: &Path) -> io::Result<()> {
 
 impl<S: Subscriber> Layer<S> for Log {
     fn enabled(&self, metadata: &Metadata<'_>, _context: Context<'_, S>) -> bool {
-        *metadata.level() <= self.level()
+        // Raft's library takes every member that is down for an error. What matters is logged by those who call it.
+        *metadata.level() <= self.level() && !metadata.target().starts_with("openraft")
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -54,6 +54,8 @@ pub struct Peer {
     pub stream: Arc<TcpStream>,
     pub watch: Arc<Watch>,
     opened: Instant,
+    /// Its command has been let in by the primary, to write.
+    is_writing: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -120,6 +122,7 @@ impl Peers {
             stream: Arc::new(stream),
             watch,
             opened: Instant::now(),
+            is_writing: AtomicBool::new(false),
             state: Mutex::default(),
         });
         let mut open = self.open.lock();
@@ -155,7 +158,19 @@ impl Peers {
         let (_, peer) = strangers.min_by_key(|(last_heard, _)| *last_heard)?;
         peer.state.lock().is_evicted = true;
         _ = peer.stream.shutdown(Shutdown::Both);
+        peer.watch.kill();
         Some(peer.address)
+    }
+
+    /// Returns whether there were any.
+    pub fn kill_writers(&self) -> bool {
+        let open = self.open.lock();
+        let kill = |peer: &&Arc<Peer>| {
+            // Held so that the next command does not begin in between.
+            let _state = peer.state.lock();
+            peer.is_writing.load(Ordering::SeqCst).then(|| peer.watch.kill()).is_some()
+        };
+        open.peers.values().filter(kill).count() > 0
     }
 
     /// What all connections have done since the server started.
@@ -263,6 +278,15 @@ impl Peer {
     pub fn note_batch(&self, rows: u64, waited: Duration) {
         let batch = &mut self.state.lock().batch;
         (batch.rows, batch.waited) = (Some(rows), waited);
+    }
+
+    pub fn note_wait(&self, waited: Duration) {
+        self.state.lock().batch.waited = waited;
+    }
+
+    #[inline]
+    pub fn note_writing(&self, is_writing: bool) {
+        self.is_writing.store(is_writing, Ordering::SeqCst);
     }
 
     pub fn note_origin(&self, origin: Arc<Origin>) {

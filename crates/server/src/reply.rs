@@ -9,7 +9,7 @@ use skink_value::{Code, Doc, DocWriter, Error, MAX_DOCUMENT_SIZE, Namespace, Num
 use crate::cursors::{Origin, Owner, Results};
 use crate::excerpt;
 use crate::operations::LARGEST_NOTE;
-use crate::request::{Call, CursorOptions, Durability};
+use crate::request::{Call, CursorOptions};
 use crate::security;
 use crate::wire::MAX_COMMAND_SIZE;
 
@@ -51,6 +51,7 @@ pub fn is_interruption(error: &Error) -> bool {
         Code::MaxTimeMSExpired
             | Code::InterruptedAtShutdown
             | Code::Interrupted
+            | Code::NotWritablePrimary
             | Code::WriteConflict
             | Code::SnapshotTooOld
             | Code::TransactionTooOld
@@ -120,7 +121,6 @@ impl FirstBatch {
             session: call.session,
             times_out: self.times_out,
             awaits_data: self.awaits_data,
-            reads_durably: matches!(call.durability, Durability::Synced),
             origin: Arc::new(Origin {
                 command: excerpt::without_secrets(call.command, &excerpt::of(call.body, LARGEST_NOTE)),
                 created: SystemTime::now(),
@@ -178,7 +178,7 @@ pub fn batch(
             break has_more;
         };
         let now = Instant::now();
-        results.cursor.wait_for_more(deadline.min(now + Interrupt::LONGEST_WAIT));
+        results.cursor.wait_for_more(call.db(), deadline.min(now + Interrupt::LONGEST_WAIT));
         waited += now.elapsed();
         call.interrupt().check()?;
     };

@@ -3,7 +3,7 @@
 //! Invariants: the port is bound before the folder is touched, so a server that cannot listen changes nothing.
 //! Connections get the chance to finish before the database is closed.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use skink_db::internal::{Db, Interrupt};
+use skink_db::internal::{CollectionInfo, Db, Interrupt};
 use socket2::{SockRef, TcpKeepalive};
 
 use crate::commands::Backups;
@@ -36,6 +36,9 @@ const REREADING_INTERVAL: Duration = Duration::from_secs(30);
 
 /// How long running commands get to notice a shutdown and send their replies.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+
+/// How long a primary that is to stop waits for a secondary that can take over.
+const HANDOVER_GRACE: Duration = Duration::from_secs(5);
 
 /// How long a new connection waits for the end of the one that was closed to make room for it.
 const EVICTION_GRACE: Duration = Duration::from_secs(1);
@@ -76,16 +79,45 @@ pub(crate) struct Shared {
     pub profiler: Profiler,
 }
 
+impl Shared {
+    /// See [`Db::for_writers`].
+    pub fn writers_db(&self) -> &Db {
+        self.replica_set.as_ref().map_or(&self.db, |set| &set.writers)
+    }
+
+    /// Where it keeps what is not replicated.
+    pub fn own_db(&self) -> &Db {
+        self.replica_set.as_ref().map_or(&self.db, |set| &set.local)
+    }
+
+    /// Of one database or of all, replicated or not, in order of namespace.
+    pub fn collections(&self, database: Option<&str>) -> skink_value::Result<Vec<CollectionInfo>> {
+        let mut all = self.db.collections(database)?;
+        if let Some(set) = &self.replica_set {
+            all.extend(set.local.collections(database)?);
+            all.sort_by(|a, b| a.namespace.as_str().cmp(b.namespace.as_str()));
+            all.dedup_by(|a, b| a.namespace == b.namespace);
+        }
+        Ok(all)
+    }
+}
+
 /// Asks a server to stop, from any thread.
 #[derive(Clone)]
 pub struct Stopper {
+    is_asked: Arc<AtomicBool>,
+    /// Set once a primary has handed over. It stops the commands that are running.
     stopping: Arc<AtomicBool>,
     bell: Arc<UnixStream>,
 }
 
 impl Stopper {
     pub fn stop(&self) {
-        if !self.stopping.swap(true, Ordering::Relaxed) {
+        self.raise(&self.is_asked);
+    }
+
+    fn raise(&self, flag: &AtomicBool) {
+        if !flag.swap(true, Ordering::Relaxed) {
             // If this fails, the server sees the flag at its next round of housekeeping.
             _ = (&*self.bell).write(&[0]);
         }
@@ -118,9 +150,10 @@ impl Server {
 
         let (listeners, port) = listen::bind(&config)?;
         let ((bell, rope), crew) = (UnixStream::pair()?, Crew::new()?);
+        bell.set_nonblocking(true)?;
         let db = Db::open(&config.dbpath, config.storage.clone()).map_err(StartError::Open)?;
-        let replica_set = config.replica_set.clone().map(|name| ReplicaSet::open(&db, name)).transpose();
-        let replica_set = replica_set.inspect_err(|_| _ = db.close()).map_err(StartError::Open)?;
+        let replica_set =
+            ReplicaSet::open(&db, &config, port).inspect_err(|_| _ = db.close()).map_err(StartError::Open)?;
         // Only now, so that a second server on the same folder leaves the first one's file alone.
         if let Some(path) = &config.pid_file
             && let Err(cause) = std::fs::write(path, format!("{pid}\n"))
@@ -142,7 +175,7 @@ impl Server {
             profiler: Profiler::new(config.profiling.clone()),
             config,
             log,
-            stopper: Stopper { stopping, bell: Arc::new(rope) },
+            stopper: Stopper { is_asked: Arc::default(), stopping, bell: Arc::new(rope) },
             peers: Peers::default(),
             backups: Backups::default(),
         });
@@ -157,7 +190,18 @@ impl Server {
     /// Serves until asked to stop, and then closes the database.
     pub fn run(self) -> skink_value::Result<()> {
         tracing::info!(port = self.shared.port, addresses = ?self.shared.config.addresses, "Waiting for connections");
-        self.accept_until_stopped();
+        let Shared { replica_set, stopper, .. } = &*self.shared;
+        replica_set.iter().for_each(|set| set.start(&self.shared));
+        let mut last_id = 0;
+        self.accept_until(&stopper.is_asked, &mut last_id);
+        // The port stays open during a handover, as the election may need this member's vote.
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                replica_set.iter().for_each(|set| set.replica.hand_over(HANDOVER_GRACE));
+                stopper.raise(&stopper.stopping);
+            });
+            self.accept_until(&stopper.stopping, &mut last_id);
+        });
         tracing::info!("Shutting down");
         let Self { shared, listeners, .. } = self;
         drop(listeners);
@@ -165,7 +209,8 @@ impl Server {
         shared.peers.all().iter().for_each(|peer| _ = peer.stream.shutdown(Shutdown::Read));
         shared.peers.wait_until_fewer_than(1, SHUTDOWN_GRACE);
         shared.cursors.kill_where(|_| true);
-        shared.db.close()?;
+        let closed = shared.replica_set.as_ref().map_or(Ok(()), ReplicaSet::close);
+        shared.db.close().and(closed)?;
         if let Some(path) = &shared.config.pid_file {
             _ = std::fs::remove_file(path);
         }
@@ -173,19 +218,23 @@ impl Server {
         Ok(())
     }
 
-    fn accept_until_stopped(&self) {
+    fn accept_until(&self, flag: &AtomicBool, last_id: &mut i32) {
         let mut sockets: Vec<_> = self.listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN)).collect();
         sockets.push(PollFd::new(&self.bell, PollFlags::IN));
+        // Nor does any command tell a secondary of a change to a user.
+        let rereading_interval =
+            if self.shared.replica_set.is_some() { HOUSEKEEPING_INTERVAL } else { REREADING_INTERVAL };
         let timeout = Timespec::try_from(HOUSEKEEPING_INTERVAL).ok();
-        let (mut last_id, mut last_housekeeping, mut last_rereading) = (0, Instant::now(), Instant::now());
-        while !self.shared.stopper.is_stopping() {
+        let (mut last_housekeeping, mut last_rereading) = (Instant::now(), Instant::now());
+        while !flag.load(Ordering::Relaxed) {
             // The listeners do not block, so trying each is right however the wait ended.
             _ = poll(&mut sockets, timeout.as_ref());
+            _ = (&self.bell).read(&mut [0]);
             for listener in &self.listeners {
-                last_id = last_id % i32::MAX + 1;
-                match listener.accept().and_then(|(stream, address)| self.admit(stream, address, last_id)) {
+                *last_id = *last_id % i32::MAX + 1;
+                match listener.accept().and_then(|(stream, address)| self.admit(stream, address, *last_id)) {
                     Ok(()) => {}
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => last_id -= 1,
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => *last_id -= 1,
                     Err(error) => {
                         tracing::warn!(%error, "Cannot accept a connection");
                         // Short of descriptors or threads, trying again at once would only spin.
@@ -199,7 +248,7 @@ impl Server {
                 self.shared.expire_sessions(last_housekeeping);
                 self.shared.backups.expire(last_housekeeping);
             }
-            if last_rereading.elapsed() >= REREADING_INTERVAL {
+            if last_rereading.elapsed() >= rereading_interval {
                 last_rereading = Instant::now();
                 self.shared.accounts.invalidate();
             }

@@ -5,20 +5,22 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustls::client::WebPkiServerVerifier;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::version::{TLS12, TLS13};
-use rustls::{RootCertStore, ServerConfig};
+use rustls::{ClientConfig, RootCertStore, ServerConfig, SupportedProtocolVersion};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
     #[default]
     Disabled,
-    /// `allowTLS` and `preferTLS`, which differ only in the connections that a server makes itself.
-    Optional,
+    Allowed,
+    /// The same, but it uses TLS to reach the other members of its set.
+    Preferred,
     Required,
 }
 
@@ -37,7 +39,8 @@ impl Settings {
     pub fn set_mode(&mut self, text: &str) -> Result<(), String> {
         self.mode = match text {
             "disabled" => Mode::Disabled,
-            "allowTLS" | "preferTLS" | "allowSSL" | "preferSSL" => Mode::Optional,
+            "allowTLS" | "allowSSL" => Mode::Allowed,
+            "preferTLS" | "preferSSL" => Mode::Preferred,
             "requireTLS" | "requireSSL" => Mode::Required,
             _ => return Err(format!("'{text}' is not disabled, allowTLS, preferTLS or requireTLS")),
         };
@@ -68,21 +71,45 @@ impl Settings {
                 Err("files for TLS are given, but no --tlsMode turns it on".into())
             };
         }
-        let path = self.certificate_key_file.as_ref().ok_or("TLS needs --tlsCertificateKeyFile")?;
-        let chain = read_all::<CertificateDer<'_>>(path, "certificate")?;
-        let key = read_all::<PrivateKeyDer<'_>>(path, "private key that is not encrypted")?.swap_remove(0);
-        let versions = [(&TLS12, self.without_1_2), (&TLS13, self.without_1_3)];
-        let versions: Vec<_> =
-            versions.into_iter().filter_map(|(version, is_off)| (!is_off).then_some(version)).collect();
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange; docs/security.md says so")]
-        let provider = Arc::new(ring::default_provider());
+        let ((path, chain, key), provider) = (self.certificate()?, provider());
         let config = ServerConfig::builder_with_provider(Arc::clone(&provider))
-            .with_protocol_versions(&versions)
+            .with_protocol_versions(&self.versions())
             .map_err(|_| "--tlsDisabledProtocols leaves neither TLS 1.2 nor TLS 1.3")?
             .with_client_cert_verifier(self.verifier(provider)?)
             .with_single_cert(chain, key)
             .map_err(|cause| format!("cannot use the certificate and the key in {}: {cause}", path.display()))?;
         Ok(Some(Arc::new(config)))
+    }
+
+    /// For reaching the other members of a set, which are shown this server's own certificate.
+    pub fn load_for_dialling(&self) -> Result<Arc<ClientConfig>, String> {
+        let authorities =
+            self.authority_file.as_ref().ok_or("a member needs --tlsCAFile to check the others' certificates")?;
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots(authorities)?.into(), provider())
+            .with_crls(self.revocations()?)
+            .only_check_end_entity_revocation()
+            .build();
+        let (_, chain, key) = self.certificate()?;
+        let config = ClientConfig::builder_with_provider(provider())
+            .with_protocol_versions(&self.versions())
+            .map_err(|cause| cause.to_string())?
+            .with_webpki_verifier(verifier.map_err(|cause| cause.to_string())?)
+            .with_client_auth_cert(chain, key);
+        config.map(Arc::new).map_err(|cause| cause.to_string())
+    }
+
+    fn certificate(&self) -> Result<(&Path, Vec<CertificateDer<'static>>, PrivateKeyDer<'static>), String> {
+        let path = self.certificate_key_file.as_ref().ok_or("TLS needs --tlsCertificateKeyFile")?;
+        Ok((path, read_all(path, "certificate")?, read_all(path, "private key that is not encrypted")?.swap_remove(0)))
+    }
+
+    fn versions(&self) -> Vec<&'static SupportedProtocolVersion> {
+        let versions = [(&TLS12, self.without_1_2), (&TLS13, self.without_1_3)];
+        versions.into_iter().filter_map(|(version, is_off)| (!is_off).then_some(version)).collect()
+    }
+
+    fn revocations(&self) -> Result<Vec<CertificateRevocationListDer<'static>>, String> {
+        self.revocation_file.as_ref().map_or(Ok(Vec::new()), |path| read_all(path, "revocation list"))
     }
 
     /// Clients are asked for a certificate only if there is an authority to check it against.
@@ -95,19 +122,25 @@ impl Settings {
                 Ok(WebPkiClientVerifier::no_client_auth())
             };
         };
-        let mut roots = RootCertStore::empty();
-        for certificate in read_all(path, "certificate")? {
-            roots
-                .add(certificate)
-                .map_err(|cause| format!("cannot use a certificate in {}: {cause}", path.display()))?;
-        }
-        let revocations = self.revocation_file.as_ref().map(|path| read_all(path, "revocation list")).transpose()?;
-        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider)
-            .with_crls(revocations.unwrap_or_default())
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots(path)?.into(), provider)
+            .with_crls(self.revocations()?)
             .only_check_end_entity_revocation();
         let verifier = if self.allows_no_certificate { verifier.allow_unauthenticated() } else { verifier };
         verifier.build().map_err(|cause| format!("cannot check clients' certificates: {cause}"))
     }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange; docs/security.md says so")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
+
+fn roots(path: &Path) -> Result<RootCertStore, String> {
+    let mut roots = RootCertStore::empty();
+    for certificate in read_all(path, "certificate")? {
+        roots.add(certificate).map_err(|cause| format!("cannot use a certificate in {}: {cause}", path.display()))?;
+    }
+    Ok(roots)
 }
 
 /// Returns at least one.

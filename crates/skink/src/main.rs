@@ -1,12 +1,14 @@
 //! The `skink` program: arguments and wiring.
 
 mod allocator;
+mod cluster;
 mod serve;
 mod transfer;
 
 use std::process::ExitCode;
 
-use clap::{Command, FromArgMatches, Subcommand};
+use clap::{Command, CommandFactory, FromArgMatches, Subcommand};
+use cluster::Cluster;
 use transfer::{Transfer, without_uris};
 
 #[global_allocator]
@@ -19,7 +21,8 @@ fn main() -> ExitCode {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommand(serve::command());
+        .subcommand(serve::command())
+        .subcommand(Cluster::command());
     let matches = match Transfer::augment_subcommands(program).try_get_matches() {
         Ok(matches) => matches,
         Err(usage) if usage.use_stderr() => {
@@ -30,6 +33,7 @@ fn main() -> ExitCode {
     };
     let outcome = match matches.subcommand() {
         Some(("serve", arguments)) => serve::run(arguments),
+        Some(("cluster", arguments)) => Cluster::from_arg_matches(arguments).map_err(Into::into).and_then(Cluster::run),
         _ => Transfer::from_arg_matches(&matches).map_err(Into::into).and_then(Transfer::run),
     };
     outcome.map_or_else(

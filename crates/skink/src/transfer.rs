@@ -126,7 +126,7 @@ fn delimiter(name: &str) -> Result<u8, &'static str> {
 }
 
 /// The first SIGINT or SIGTERM sets it, and the second ends the program.
-fn stop_flag() -> std::io::Result<Arc<AtomicBool>> {
+pub fn stop_flag() -> std::io::Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         flag::register_conditional_default(signal, Arc::clone(&stop))?;

@@ -6,6 +6,10 @@
 //! 2 (write)  | table: varint | change in totals | size: varint | (key: bytes, value: optional bytes)...
 //! 3 (drop)   | table: varint
 //! 4 (note)   | bytes
+//! 5 (entry)      | term: u64 | index: u64     first, in an entry of a replica set's log
+//! 6 (membership) | bytes                      right after that
+//! 7 (standing)   | standing                   in a batch by which a store joins a set, or copies a member
+//! 8 (cut)        | index: varint              alone: the entries after that one never happened
 //! ```
 //!
 //! Invariant: a batch is blind. Applying it reads no page, so recovery is fast and damage cannot stall it.
@@ -17,12 +21,19 @@ use crate::buffer::Buffer;
 use crate::codec::{Put, Reader};
 use crate::tree::Tree;
 use crate::version::Version;
-use crate::{Position, TableId, TableKind, Totals};
+use crate::{Compressor, EntryId, Position, Stamp, Standing, TableId, TableKind, Totals};
 
 const CREATE: u8 = 1;
 const WRITE: u8 = 2;
 const DROP: u8 = 3;
 const NOTE: u8 = 4;
+const ENTRY: u8 = 5;
+const MEMBERSHIP: u8 = 6;
+const STANDING: u8 = 7;
+const CUT: u8 = 8;
+
+/// This much of a batch gives its [`Stamp`].
+pub const STAMP_SIZE: usize = 25;
 
 /// One table's writes, in the order in which they were made. No value is a delete.
 #[derive(Default)]
@@ -66,6 +77,33 @@ impl Batch {
         Self(encoded)
     }
 
+    /// Leaves room for an id. It must come before any other section.
+    pub fn make_entry(&mut self) {
+        self.0.push(ENTRY);
+        EntryId::default().encode(&mut self.0);
+    }
+
+    pub fn set_entry(&mut self, EntryId { term, index }: EntryId) {
+        self.0[9..17].copy_from_slice(&term.to_le_bytes());
+        self.0[17..STAMP_SIZE].copy_from_slice(&index.to_le_bytes());
+    }
+
+    pub fn membership(&mut self, bytes: &[u8]) {
+        self.0.push(MEMBERSHIP);
+        self.0.put_bytes(bytes);
+    }
+
+    pub fn standing(&mut self, standing: &Standing) {
+        self.set_timestamp(standing.last.timestamp);
+        self.0.push(STANDING);
+        standing.encode(&mut self.0);
+    }
+
+    pub fn cut_after(&mut self, index: u64) {
+        self.0.push(CUT);
+        self.0.put_varint(index);
+    }
+
     pub fn create(&mut self, table: TableId, kind: TableKind) {
         self.begin(CREATE, table);
         kind.encode(&mut self.0);
@@ -86,9 +124,9 @@ impl Batch {
         self.0.put_bytes(note);
     }
 
-    pub fn copy_of(logged: &Logged) -> Self {
+    pub fn copy_of(bytes: &[u8]) -> Self {
         let mut encoded = Buffer::default();
-        encoded.extend_from_slice(&logged.bytes);
+        encoded.extend_from_slice(bytes);
         Self(encoded)
     }
 
@@ -107,8 +145,33 @@ impl Batch {
 }
 
 #[inline]
-pub fn timestamp_of(batch: &[u8]) -> Option<u64> {
-    Reader(batch).u64()
+pub fn stamp_of(batch: &[u8]) -> Option<Stamp> {
+    let mut reader = Reader(batch);
+    let timestamp = reader.u64()?;
+    let entry = if reader.u8() == Some(ENTRY) { EntryId::decode(&mut reader)? } else { EntryId::default() };
+    Some(Stamp { timestamp, entry })
+}
+
+/// The index of the last entry that stays, if the batch is a cut.
+pub fn cut_of(batch: &[u8]) -> Option<u64> {
+    if let Section::Cut(index) = Section::read(&mut Reader(batch.get(8..)?))? { Some(index) } else { None }
+}
+
+/// Whether the batch may use the room that is kept back on a full disk, or `None` if it is malformed.
+pub fn frees_space(batch: &[u8]) -> Option<bool> {
+    let mut reader = Reader(batch.get(8..)?);
+    let (mut drops, mut gains, mut loses, mut writes) = (false, false, false, false);
+    while !reader.0.is_empty() {
+        match Section::read(&mut reader)? {
+            Section::Create(..) => return Some(false),
+            Section::Drop(_) => drops = true,
+            Section::Write(table, change, _) if table != TableId::BOOKKEEPING => {
+                (gains, loses, writes) = (gains || change.entries > 0, loses || change.entries < 0, true);
+            }
+            _ => {}
+        }
+    }
+    Some(drops || !writes || (loses && !gains))
 }
 
 enum Section<'a> {
@@ -116,6 +179,10 @@ enum Section<'a> {
     Write(TableId, Totals, &'a [u8]),
     Drop(TableId),
     Note(&'a [u8]),
+    Entry,
+    Membership,
+    Standing(Box<Standing>),
+    Cut(u64),
 }
 
 impl<'a> Section<'a> {
@@ -126,8 +193,43 @@ impl<'a> Section<'a> {
             WRITE => Section::Write(TableId(reader.varint()?), Totals::decode(reader)?, reader.bytes()?),
             DROP => Section::Drop(TableId(reader.varint()?)),
             NOTE => Section::Note(reader.bytes()?),
+            ENTRY => EntryId::decode(reader).map(|_| Section::Entry)?,
+            MEMBERSHIP => reader.bytes().map(|_| Section::Membership)?,
+            STANDING => Section::Standing(Box::new(Standing::decode(reader)?)),
+            CUT => Section::Cut(reader.varint()?),
             _ => return None,
         })
+    }
+}
+
+/// A batch that is an entry of a replica set's log, and is the same bytes on every member.
+#[derive(Clone)]
+pub struct Entry {
+    stamp: Stamp,
+    bytes: Arc<[u8]>,
+}
+
+impl Entry {
+    /// Takes what [`Self::as_bytes`] gave, or returns `None` if it is not that.
+    pub fn new(bytes: &[u8]) -> Option<Self> {
+        stamp_of(bytes).filter(|stamp| stamp.entry.index > 0).map(|stamp| Self { stamp, bytes: bytes.into() })
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        self.stamp
+    }
+
+    pub fn id(&self) -> EntryId {
+        self.stamp.entry
+    }
+
+    pub fn membership(&self) -> Option<&[u8]> {
+        let mut reader = Reader(&self.bytes[STAMP_SIZE..]);
+        (reader.u8()? == MEMBERSHIP).then(|| reader.bytes())?
     }
 }
 
@@ -151,7 +253,7 @@ impl Logged {
             match section {
                 Section::Write(table, _, entries) => writes.push((table, end - entries.len()..end)),
                 Section::Note(text) => note = end - text.len()..end,
-                Section::Create(..) | Section::Drop(_) => {}
+                _ => {}
             }
         }
         Some(Self { bytes, note, writes })
@@ -162,7 +264,11 @@ impl Logged {
     }
 
     pub fn timestamp(&self) -> u64 {
-        timestamp_of(&self.bytes).unwrap_or(0)
+        self.stamp().timestamp
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        stamp_of(&self.bytes).unwrap_or_default()
     }
 
     /// What the transaction put in [`crate::Transaction::note`].
@@ -184,7 +290,8 @@ impl Logged {
 
 /// What a batch changes besides the active memtable.
 pub struct Applied {
-    pub timestamp: u64,
+    pub stamp: Stamp,
+    pub standing: Option<Box<Standing>>,
     pub last_table_created: Option<TableId>,
     /// Replaces the current version, if the batch changed the tables or the catalog.
     pub version: Option<Version>,
@@ -192,16 +299,17 @@ pub struct Applied {
 
 /// Adds a batch to the active memtable, where no snapshot sees it until `position` is published.
 /// Returns `None` if the batch is malformed.
-pub fn apply(batch: &[u8], position: Position, current: &Version) -> Option<Applied> {
-    let mut reader = Reader(batch);
-    let mut applied = Applied { timestamp: reader.u64()?, last_table_created: None, version: None };
+pub fn apply(batch: &[u8], position: Position, current: &Version, own: Option<Compressor>) -> Option<Applied> {
+    let mut reader = Reader(batch.get(8..)?);
+    let mut applied = Applied { stamp: stamp_of(batch)?, standing: None, last_table_created: None, version: None };
     let mut memtable = current.active().writer();
     let next_version = || Version { since: position, catalog_position: position, ..current.clone() };
     let mut totals_row = Vec::new();
     while !reader.0.is_empty() {
         match Section::read(&mut reader)? {
             Section::Create(table, kind) => {
-                let tree = Arc::new(Tree::new(table, kind));
+                let own = own.filter(|_| matches!(kind, TableKind::DefaultRecords(_)));
+                let tree = Arc::new(Tree::new(table, own.map_or(kind, TableKind::DefaultRecords)));
                 Arc::make_mut(&mut applied.version.get_or_insert_with(next_version).trees).insert(table, tree);
                 applied.last_table_created = applied.last_table_created.max(Some(table));
             }
@@ -225,7 +333,9 @@ pub fn apply(batch: &[u8], position: Position, current: &Version) -> Option<Appl
                     applied.version.get_or_insert_with(next_version);
                 }
             }
-            Section::Note(_) => {}
+            Section::Standing(standing) => applied.standing = Some(standing),
+            Section::Note(_) | Section::Entry | Section::Membership => {}
+            Section::Cut(_) => return None,
         }
     }
     Some(applied)

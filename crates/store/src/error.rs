@@ -28,6 +28,14 @@ pub enum Error {
     HistoryLost,
     #[error("the part of the journal that holds those changes is damaged")]
     HistoryDamaged,
+    /// Nothing was written.
+    #[error("this member is not the primary")]
+    NotLeading,
+    /// What was written may yet be committed, or never.
+    #[error("a majority of the set has not confirmed the latest writes")]
+    Unconfirmed,
+    #[error("what another member sent does not fit this one's data: {0}")]
+    Misfit(&'static str),
 
     #[error("another process is using the folder{}", .process.map(|id| format!(" (process {id})")).unwrap_or_default())]
     Locked { process: Option<u32> },
@@ -36,6 +44,8 @@ pub enum Error {
          use a newer release"
     )]
     NewerFormat(u32),
+    #[error("it holds the data of a replica set's member")]
+    IsMember,
     #[error("data.skink cannot be opened: {0}")]
     Unreadable(String),
     #[error("data.skink is missing, but journal/ shows that the folder held a database: put the file back")]

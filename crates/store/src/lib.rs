@@ -23,21 +23,23 @@ mod prefetch;
 mod range;
 mod runs;
 mod snapshot;
+mod standing;
 mod table;
 mod transaction;
 mod tree;
 mod version;
 
-pub use batch::{EntriesLeft, Logged};
+pub use batch::{EntriesLeft, Entry, Logged};
 pub use block_cache::{BlockCacheFigures, BlockCacheOptions, CacheDevice};
 pub use cursor::Cursor;
 pub use data::{Compressor, DATA_FILE, FORMAT_VERSION};
-pub use engine::{Checkpoints, Figures, Image, ImageFile, Store};
+pub use engine::{Checkpoints, EntryReader, Figures, Image, ImageFile, Lead, Original, Store};
 pub use error::{Damage, Error, Result};
 pub use log::{LogReader, Position, Retention};
 pub use options::{Geometry, Io, Options};
 pub use range::{Direction, KeyRange};
 pub use snapshot::{Bytes, Snapshot};
+pub use standing::{CopyPlace, EntryId, Membership, Role, Stamp, Standing};
 pub use table::{TableId, TableKind, Totals};
 pub use transaction::Transaction;
 

@@ -20,6 +20,10 @@ pub struct Options {
     pub retention: Retention,
     pub io: Io,
     pub block_cache: Option<BlockCacheOptions>,
+    /// Set for a member of a replica set, to what its [`crate::TableKind::DefaultRecords`] use.
+    pub member: Option<Compressor>,
+    /// Lets a member's store be opened without that. It commits all that it has logged, and stands alone from then on.
+    pub leaves_set: bool,
 }
 
 /// How the data file is read.
@@ -58,6 +62,8 @@ impl Default for Options {
             retention: Retention::default(),
             io: Io::default(),
             block_cache: None,
+            member: None,
+            leaves_set: false,
         }
     }
 }

@@ -1,10 +1,12 @@
 //! What a table is, apart from its contents.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Compressor;
 use crate::codec::{Put, Reader};
 
 /// Never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableId(pub u64);
 
 impl TableId {
@@ -24,13 +26,19 @@ pub enum TableKind {
     Catalog,
     /// Large leaves, compressed whole.
     Records(Compressor),
+    /// The same, but nobody asked for that compressor, so each member of a replica set puts its own in its place.
+    DefaultRecords(Compressor),
     /// Small leaves, searched as they are stored.
     Index { prefix_compression: bool },
 }
 
 impl TableKind {
     pub fn compressor(self) -> Option<Compressor> {
-        if let TableKind::Records(compressor) = self { Some(compressor) } else { None }
+        if let TableKind::Records(compressor) | TableKind::DefaultRecords(compressor) = self {
+            Some(compressor)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn may_have_runs(self) -> bool {
@@ -46,6 +54,7 @@ impl TableKind {
             TableKind::Catalog => [0, 0],
             TableKind::Records(compressor) => [1, compressor as u8],
             TableKind::Index { prefix_compression } => [2, prefix_compression.into()],
+            TableKind::DefaultRecords(compressor) => [3, compressor as u8],
         });
     }
 
@@ -54,13 +63,14 @@ impl TableKind {
             [0, 0] => Some(TableKind::Catalog),
             [1, compressor] => Compressor::from_tag(compressor).map(TableKind::Records),
             [2, flag @ (0 | 1)] => Some(TableKind::Index { prefix_compression: flag == 1 }),
+            [3, compressor] => Compressor::from_tag(compressor).map(TableKind::DefaultRecords),
             _ => None,
         }
     }
 }
 
 /// A table's size at a snapshot, or the change that a transaction makes to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     pub entries: i64,
     pub value_bytes: i64,

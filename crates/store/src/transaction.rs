@@ -11,16 +11,17 @@ use smallvec::SmallVec;
 
 use crate::batch::{Batch, Entries};
 use crate::buffer::Buffer;
-use crate::engine::{Claimant, Commit, Touch};
+use crate::engine::{Claimant, Commit, Origin, Touch};
 use crate::memtable::{KeyHash, Memtable};
 use crate::range::compare_keys;
 use crate::snapshot::OwnWrites;
 use crate::tree::Tree;
-use crate::{Bytes, Error, Position, Result, Snapshot, TableId, TableKind, Totals};
+use crate::{Bytes, Error, Lead, Position, Result, Snapshot, TableId, TableKind, Totals};
 
 /// Dropping it without a commit abandons its writes and releases its claims.
 pub struct Transaction {
     snapshot: Snapshot,
+    lead: Lead,
     claims: Claimant,
     guards: SmallVec<[(TableId, SmallVec<[u8; 64]>); 1]>,
     created: Vec<(TableId, TableKind)>,
@@ -54,7 +55,13 @@ impl Transaction {
 
     pub(crate) fn new(claims: Claimant) -> Self {
         let (guards, created, dropped, tables, note) = Default::default();
-        Self { snapshot: claims.engine.snapshot(), claims, guards, created, dropped, tables, note, appends: None }
+        let lead = claims.engine.lead();
+        Self { snapshot: claims.engine.latest(), lead, claims, guards, created, dropped, tables, note, appends: None }
+    }
+
+    /// It can commit only while this lasts.
+    pub fn lead(&self) -> Lead {
+        self.lead
     }
 
     pub fn is_expired(&self) -> bool {
@@ -148,7 +155,7 @@ impl Transaction {
     fn take_claim(&mut self, table: TableId, key: &[u8], hash: KeyHash) -> Result<bool> {
         let is_new = self.claims.take(hash)?;
         match self.check_unwritten(table, key) {
-            Err(Error::SnapshotTooOld) if is_new => self.check_same_in(&self.claims.engine.snapshot(), table, key)?,
+            Err(Error::SnapshotTooOld) if is_new => self.check_same_in(&self.claims.engine.latest(), table, key)?,
             Err(Error::SnapshotTooOld) => {}
             checked => checked?,
         }
@@ -179,7 +186,7 @@ impl Transaction {
         if !self.guards.iter().any(is_unknown) {
             return Ok(since(&self.snapshot));
         }
-        let now = self.claims.engine.snapshot();
+        let now = self.claims.engine.latest();
         self.guards.iter().try_for_each(|(table, key)| self.check_same_in(&now, *table, key)).map(|()| since(&now))
     }
 
@@ -237,12 +244,15 @@ impl Transaction {
 
     /// Makes the writes visible, and hands them to the operating system. They survive power loss once the store has
     /// synced the position that this returns. After an error nothing has changed, unless it is `Halted`: then
-    /// recovery may yet find the commit.
+    /// recovery may yet find the commit. In a replica set the writes are only sequenced: see [`crate::Store::confirm`].
     pub fn commit(self) -> Result<Position> {
         if self.tables.is_empty() && self.created.is_empty() && self.dropped.is_empty() && self.note.is_empty() {
             return Ok(self.snapshot.position);
         }
         let mut batch = Batch::with_room_for(self.size(), self.tables.len());
+        if self.claims.engine.is_member() {
+            batch.make_entry();
+        }
         self.created.iter().for_each(|&(table, kind)| batch.create(table, kind));
         self.tables.iter().for_each(|writes| batch.write(writes.table, writes.change, &writes.entries));
         self.dropped.iter().for_each(|&table| batch.drop_table(table));
@@ -264,7 +274,8 @@ impl Transaction {
         let appends =
             self.appends.map(|appends| (appends, Arc::clone(self.snapshot.version.active()), self.snapshot.position));
         drop(self.snapshot);
-        let (engine, commit) = (&self.claims.engine, Commit { batch, touches: &touches, frees_space, timestamp: None });
+        let (engine, commit) =
+            (&self.claims.engine, Commit { batch, touches: &touches, frees_space, origin: Origin::Writer(self.lead) });
         let check_guards =
             || self.guards.iter().try_for_each(|(table, key)| engine.check_unchanged(&active, position, *table, key));
         let Some((Appends { table, first, .. }, then, began)) = appends else {

@@ -9,6 +9,14 @@ use crate::error::{Result, bail, ensure};
 
 const ESCAPING: &str = "in a user name or a password, write each of : / ? # [ ] @ % percent-encoded, as %40 for @";
 
+/// Whether the replica set has a primary, and no member that is still joining.
+pub fn is_set_ready(uri: &str) -> Result<bool> {
+    let status = connect(uri)?.database("admin").run_command(mongodb::bson::doc! { "replSetGetStatus": 1 }).run();
+    let members = status.ok().and_then(|status| status.get_array("members").ok().cloned());
+    let state = |member: &mongodb::bson::Bson| member.as_document()?.get_i32("state").ok();
+    Ok(members.is_some_and(|members| members.iter().all(|member| matches!(state(member), Some(1 | 2)))))
+}
+
 /// Nothing is sent until the client is used. It reads from the primary, whatever the URI prefers.
 pub fn connect(uri: &str) -> Result<Client> {
     // With a stray `/` or `?` in the password, its start would be taken for a port, and its end for a name.

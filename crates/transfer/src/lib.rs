@@ -12,6 +12,7 @@ mod migrate;
 mod write;
 
 pub use backup::{Time, backup, restore};
+pub use client::is_set_ready;
 pub use error::{Error, Result};
 pub use import::{DecimalMark, Dialect, Encoding, Format, import};
 pub use migrate::{Migration, migrate};

@@ -39,6 +39,8 @@ pub struct Catalog {
 #[derive(Default)]
 pub struct Activity {
     pub indexes: IndexActivities,
+    /// The lead that the next two are right for. Between leads another member writes, and some of this one's writes are undone.
+    pub lead: AtomicU64,
     pub last_record: AtomicU64,
     /// In a capped collection, no record up to this id is left.
     pub evicted_through: AtomicU64,
@@ -74,9 +76,7 @@ impl Catalog {
         };
         let collection = match cached.filter(|cached| cached.is_stored_as(&stored)) {
             Some(unchanged) => unchanged,
-            None => {
-                Arc::new(Collection::parse(namespace.clone(), &stored, |records| self.activity(snapshot, records))?)
-            }
+            None => Arc::new(Collection::parse(namespace.clone(), &stored, |records| self.activity(records))?),
         };
         // A transaction's entry may be out of date, or its own, and must not displace the current one.
         if let Some(position) = snapshot.catalog_position() {
@@ -88,13 +88,8 @@ impl Catalog {
         Ok(Some(collection))
     }
 
-    /// Any snapshot's watermark will do: only writers raise it, and they have come through here.
-    fn activity(&self, snapshot: &Snapshot, records: TableId) -> Arc<Activity> {
-        let new = || {
-            let last_record = AtomicU64::new(snapshot.totals(records).watermark);
-            Arc::new(Activity { last_record, ..Activity::default() })
-        };
-        Arc::clone(self.activities.lock().entry(records).or_insert_with(new))
+    fn activity(&self, records: TableId) -> Arc<Activity> {
+        Arc::clone(self.activities.lock().entry(records).or_default())
     }
 
     /// The collections of one database or of all, in order of namespace.
@@ -132,9 +127,10 @@ impl Catalog {
         self.parsed.write().remove(namespace);
     }
 
-    /// Frees what is kept for collections whose creation was aborted.
-    pub fn forget_aborted(&self, snapshot: &Snapshot) {
+    /// Frees what is kept for collections whose creation was aborted, or that another member has dropped.
+    pub fn forget_missing(&self, snapshot: &Snapshot) {
         let exists = |records| snapshot.kind(records).is_some();
+        self.parsed.write().retain(|_, (_, collection)| exists(collection.records));
         self.activities.lock().retain(|&records, shared| Arc::strong_count(shared) > 1 || exists(records));
     }
 

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use skink_query::{Context, Description, Operator, Row};
 use skink_store::{EntriesLeft, LogReader, Logged, Store, TableId};
-use skink_value::{Doc, DocBuf, Result, ensure};
+use skink_value::{DocBuf, Result, ensure};
 
 use super::Subscription;
 use super::event::{Origin, look_up};
-use super::note::{Item, Note, Reader, Subject};
+use super::note::{Item, Note, Reader, Subject, next_record};
 use super::token::Token;
 use crate::catalog::Catalog;
 use crate::error::{Coded, malformed};
@@ -137,17 +137,12 @@ impl Follower {
             Item::Write(write) => {
                 let subject = subject.as_ref().ok_or_else(malformed)?;
                 let left = entries.entry(subject.table).or_insert_with(|| logged.entries(subject.table));
-                // An empty key is a writer taking its turn, and no record.
-                let (_, new) = std::iter::from_fn(|| logged.next_entry(left))
-                    .find(|(key, _)| !key.is_empty())
-                    .ok_or_else(malformed)?;
+                let new = next_record(logged, left).ok_or_else(malformed)?;
                 let look_up = |id: skink_value::Value<'_>| {
                     look_up(&self.store, &self.catalog, &subject.namespace, &subject.uuid, id)
                 };
                 let is_wanted = is_new(token) && self.watch.watched.covers(subject.namespace.as_str());
-                is_wanted
-                    .then(|| self.watch.write(&origin, subject, &write, new.map(Doc::from_trusted), look_up))
-                    .transpose()?
+                is_wanted.then(|| self.watch.write(&origin, subject, &write, new, look_up)).transpose()?
             }
             Item::Event { kind, namespace, uuid, details } => {
                 let event = self.watch.event(&origin, kind, namespace, uuid, details);

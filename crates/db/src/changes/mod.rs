@@ -11,6 +11,7 @@ mod description;
 mod event;
 mod follower;
 pub(crate) mod note;
+mod oplog;
 mod token;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 use delivery::Delivery;
 pub(crate) use event::namespace_to_doc;
 use follower::{Follower, Progress};
+pub use oplog::OPLOG;
 use parking_lot::Mutex;
 use skink_query::Interrupt;
 use skink_query::pipeline::Pipeline;
@@ -118,7 +120,7 @@ impl Db {
         stages: &Array,
     ) -> Result<Cursor> {
         if let Watched::Collection(namespace) = &watch.watched {
-            self.find_collection(&self.store.snapshot(), namespace)?;
+            self.find_collection(&self.snapshot(), namespace)?;
         }
         let name_of = |stage| skink_value::Value::as_doc(stage).and_then(Doc::first).map(|stage| stage.keyword());
         let splits = stages.iter().last().and_then(name_of) == Some(SPLIT_STAGE);
@@ -157,7 +159,8 @@ impl Db {
         if token.part == Token::INVALIDATE && matches!(start, Start::ResumeAfter(_)) {
             bail!(InvalidResumeToken, "a stream cannot be resumed after the event that ended it: use startAfter");
         }
-        let is_to_come = token.is_of_event() && token.timestamp > self.store.timestamp();
+        // A secondary may only be behind.
+        let is_to_come = self.takes_writes() && token.is_of_event() && token.timestamp > self.store.timestamp();
         ensure!(!is_to_come, ChangeStreamFatalError, "the resume token is of no change that took place here");
         let (floor, _) = self.store.history();
         ensure!(
@@ -171,6 +174,9 @@ impl Db {
 
     /// From now on, and after restarts, keeps enough of the log to resume from.
     pub fn keep_history(&self) {
+        if self.options.is_member {
+            return;
+        }
         let noted = self.transact(&Interrupt::default(), |mut transaction| {
             if transaction.snapshot().get(TableId::BOOKKEEPING, WATCHED_KEY).coded()?.is_none() {
                 transaction.claim(TableId::BOOKKEEPING, WATCHED_KEY).coded()?;
@@ -184,9 +190,10 @@ impl Db {
         self.store.retain_log(self.options.retention(WATCHED_HISTORY));
     }
 
-    /// The store is opened with a long log, so that its first checkpoint gives up nothing before this has looked.
+    /// The store is opened with a long log, so that its first checkpoint gives up nothing before this has looked. A member's
+    /// stays long, for those that have been away.
     pub(crate) fn shorten_unwatched_history(&self) {
-        if matches!(self.store.snapshot().get(TableId::BOOKKEEPING, WATCHED_KEY), Ok(None)) {
+        if !self.options.is_member && matches!(self.snapshot().get(TableId::BOOKKEEPING, WATCHED_KEY), Ok(None)) {
             self.store.retain_log(self.options.retention(UNWATCHED_HISTORY));
         }
     }

@@ -16,7 +16,7 @@
 //! only finds where two documents differ; working out which fields that is falls to the reader, if there ever is one.
 
 use skink_query::Scope;
-use skink_store::{TableId, Transaction};
+use skink_store::{EntriesLeft, Logged, TableId, Transaction};
 use skink_value::{Doc, DocBuf, DocWriter, Namespace, Result, Value};
 
 use crate::catalog::Collection;
@@ -117,6 +117,13 @@ pub fn commit(mut transaction: Transaction, session: &Doc) -> Result<()> {
         note.extend_from_slice(&Scope::default().now().to_le_bytes());
     }
     transaction.commit().coded().map(drop)
+}
+
+/// The document that the next of items 2 to 6 wrote, unless it deleted one. `None` if there is no such write.
+pub fn next_record<'a>(commit: &'a Logged, left: &mut EntriesLeft) -> Option<Option<&'a Doc>> {
+    // An empty key is a writer taking its turn, and no record.
+    let (_, new) = std::iter::from_fn(|| commit.next_entry(left)).find(|(key, _)| !key.is_empty())?;
+    Some(new.map(Doc::from_trusted))
 }
 
 pub struct Note<'a> {

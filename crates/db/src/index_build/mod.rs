@@ -44,7 +44,7 @@ pub fn build(
 
     let mut written = collection.activity.written_during_build.write();
     *written = Some(Mutex::default());
-    let mut build = Build { db, collection, interrupt, indexes, replaced, snapshot: db.store.snapshot() };
+    let mut build = Build { db, collection, interrupt, indexes, replaced, snapshot: db.snapshot() };
     build.snapshot.protect();
     drop(written);
     build.load().and_then(|()| build.catch_up_and_publish()).map_err(|error| error.context("Index build failed"))
@@ -90,7 +90,7 @@ impl<'a> Build<'a> {
         for round in 1.. {
             let pause = collection.activity.written_during_build.write();
             let written = pause.as_ref().map(|written| std::mem::take(&mut *written.lock())).unwrap_or_default();
-            let snapshot = self.db.store.snapshot();
+            let snapshot = self.db.snapshot();
             snapshot.protect();
             let pause = (written.len() <= FEW_RECORDS || round >= MOST_ROUNDS).then_some(pause);
             self.catch_up(written, snapshot)?;

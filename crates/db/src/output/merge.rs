@@ -109,7 +109,7 @@ impl Merge {
     }
 
     fn check_unique(&self, db: &Db, operation: Operation<'_>) -> Result<()> {
-        let collection = db.find_collection(&db.store.snapshot(), &self.target)?;
+        let collection = db.find_collection(&db.snapshot(), &self.target)?;
         let scope = operation.scope(Collation::simple())?;
         let is_unique = collection.iter().flat_map(|collection| &collection.indexes).any(|index| {
             let (spec, fields) = (&index.spec, index.spec.fields());

@@ -49,7 +49,8 @@ pub(super) enum Ending {
     Met,
     /// By looking past each full batch, as MongoDB's pipelines do.
     Foreseen,
-    /// It waits there for more. This holds the count of the collection's writes before the last batch.
+    /// It waits there for more. This holds the count of the collection's writes before the last batch, or on a replica
+    /// set's member, where no writer says when its writes can be read, the time of the last commit.
     Tailed(u64),
     /// Only when its change stream is invalidated.
     Followed,
@@ -89,10 +90,12 @@ impl Query {
             return Ok(snapshot);
         }
         ensure!(!self.is_pinned, SnapshotTooOld, "the cursor's snapshot held too much memory, and was given up");
-        if let (Ending::Tailed(seen), Target::Collection(collection)) = (&mut self.ending, &self.target) {
-            *seen = collection.activity.written.count();
+        match (&mut self.ending, &self.target) {
+            (Ending::Tailed(seen), _) if db.options.is_member => *seen = db.store.timestamp(),
+            (Ending::Tailed(seen), Target::Collection(collection)) => *seen = collection.activity.written.count(),
+            _ => {}
         }
-        let snapshot = db.store.snapshot();
+        let snapshot = db.snapshot();
         if let Target::Collection(collection) = &mut self.target {
             let namespace = &collection.namespace;
             let now = db.catalog.get(&snapshot, namespace)?.filter(|now| now.records == collection.records);
@@ -186,10 +189,14 @@ impl Cursor {
     }
 
     /// After an empty batch, waits until there may be more. Returns at once unless the cursor tails or follows.
-    pub fn wait_for_more(&mut self, deadline: Instant) {
+    pub fn wait_for_more(&mut self, db: &Db, deadline: Instant) {
         self.stream.iter_mut().for_each(|stream| stream.wait(deadline));
-        if let Some(Query { ending: Ending::Tailed(seen), target: Target::Collection(collection), .. }) = &self.query {
-            collection.activity.written.wait_past(*seen, deadline);
+        match self.query.as_ref().map(|query| (query.ending, &query.target)) {
+            Some((Ending::Tailed(seen), _)) if db.options.is_member => db.store.wait_for_commit(seen, deadline),
+            Some((Ending::Tailed(seen), Target::Collection(collection))) => {
+                collection.activity.written.wait_past(seen, deadline)
+            }
+            _ => {}
         }
     }
 }

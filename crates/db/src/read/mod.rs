@@ -21,7 +21,7 @@ use skink_query::pipeline::Pipeline;
 use skink_query::plan::{Count, Distinct, Find, Selection};
 use skink_query::{Context, Plan, Scope};
 use skink_store::Snapshot;
-use skink_value::{Array, ArrayBuf, Result, Value, ensure};
+use skink_value::{Array, ArrayBuf, Collation, Result, Value, ensure};
 pub(crate) use source::{View, keys_of, record_id};
 pub use workers::shared_workers;
 
@@ -73,19 +73,29 @@ impl Db {
     /// A `find` that stays open at the end of a capped collection, unless that is empty.
     pub fn tail(&self, operation: Operation<'_>, find: Find<'_>) -> Result<Cursor> {
         let (reading, namespace) = (self.reading(operation)?, operation.namespace);
-        ensure!(reading.view_stages.is_none(), InvalidPipelineOperator, "{namespace} is a view, and cannot be tailed");
+        let is_oplog = self.is_oplog(namespace);
+        ensure!(
+            is_oplog || reading.view_stages.is_none(),
+            InvalidPipelineOperator,
+            "{namespace} is a view, and cannot be tailed"
+        );
         ensure!(
             !reading.is_pinned,
             OperationNotSupportedInTransaction,
             "a tailable cursor cannot keep to one snapshot"
         );
         let plan = tail::plan(&find, &reading.scope)?;
+        if is_oplog {
+            let plan =
+                reading.pipeline(self, operation, &on_view::find(&Find { limit: None, ..find })?.0, None, false)?;
+            return Ok(reading.into_cursor(plan, find.limit, Ending::Tailed(0)));
+        }
         let mut ending = Ending::Met;
         if let Target::Collection(collection) = &reading.target {
             ensure!(collection.cap.is_some(), BadValue, "{namespace} is not capped, and so cannot be tailed");
             if reading.snapshot.totals(collection.records).entries > 0 {
-                // No count is this large, so the first wait returns at once.
-                ending = Ending::Tailed(u64::MAX);
+                // So that the first wait returns at once.
+                ending = Ending::Tailed(if self.options.is_member { 0 } else { u64::MAX });
             }
         }
         Ok(reading.into_cursor(plan, find.limit, ending))
@@ -146,7 +156,10 @@ impl Db {
         let (snapshot, namespace) = (self.snapshot_for(operation), operation.namespace);
         let is_pinned = matches!(operation.within, Within::Transaction(_) | Within::Moment(_));
         let target = Target::find(self, &snapshot, namespace)?;
-        if matches!(target, Target::Missing(_))
+        if self.is_oplog(namespace) {
+            let scope = operation.scope(Collation::simple())?;
+            return Ok(Reading { snapshot, is_pinned, target, scope, view_stages: Some(ArrayBuf::new()) });
+        } else if matches!(target, Target::Missing(_))
             && let Some((base, view)) = self.catalog.resolve(&snapshot, namespace)?
         {
             let (target, scope) = (Target::find(self, &snapshot, &base)?, operation.scope(&view.collation)?);
@@ -182,6 +195,9 @@ impl Reading {
     ) -> Result<Plan> {
         let joined: Option<ArrayBuf> = self.view_stages.as_ref().map(|first| first.iter().chain(stages).collect());
         let pipeline = Pipeline::parse(joined.as_deref().unwrap_or(stages), &self.scope)?;
+        if db.is_oplog(operation.namespace) {
+            return pipeline.plan_over(db.scan_oplog(stages, hint)?, allow_disk_use);
+        }
         self.run(db, operation, |context| pipeline.plan(hint, allow_disk_use, context))
     }
 

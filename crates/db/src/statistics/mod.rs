@@ -93,7 +93,7 @@ pub struct IndexReport {
 impl Db {
     /// Empty if there is no such collection.
     pub fn index_reports(&self, namespace: &Namespace) -> Result<Vec<IndexReport>> {
-        let Some(collection) = self.catalog.get(&self.store.snapshot(), namespace)? else { return Ok(Vec::new()) };
+        let Some(collection) = self.catalog.get(&self.snapshot(), namespace)? else { return Ok(Vec::new()) };
         let report = |(index, activity): (&Index, &Arc<IndexActivity>)| IndexReport {
             spec: index.spec.as_doc().to_owned(),
             uses: activity.uses.load(Ordering::Relaxed),

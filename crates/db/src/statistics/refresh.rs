@@ -33,7 +33,7 @@ pub(crate) fn refresh(db: &Db, pace: &Pace) -> Result<()> {
 }
 
 fn refresh_collection(db: &Db, namespace: &Namespace, pace: &Pace) -> Result<()> {
-    let snapshot = db.store.snapshot();
+    let snapshot = db.snapshot();
     let Some(collection) = db.catalog.get(&snapshot, namespace)? else { return Ok(()) };
     let totals = snapshot.totals(collection.records);
     drop(snapshot);

@@ -43,8 +43,7 @@ impl Sample<'_> {
 
     /// A queue's first ids are long gone.
     fn first_id(&self) -> Result<u64> {
-        let mut records =
-            self.db.store.snapshot().scan(self.collection.records, KeyRange::default(), Direction::Forward);
+        let mut records = self.db.snapshot().scan(self.collection.records, KeyRange::default(), Direction::Forward);
         Ok(if records.advance().coded_in(Some(self.collection))? { record_id(records.key())?.0 } else { 1 })
     }
 
@@ -54,7 +53,7 @@ impl Sample<'_> {
         // Twice what should be needed, and bounded because the records may be deleted meanwhile.
         for _ in 0..2 * SAMPLE_SIZE * MOST_GUESSES_PER_RECORD as usize / GUESSES_PER_STINT {
             self.pace.rest()?;
-            let snapshot = self.db.store.snapshot();
+            let snapshot = self.db.snapshot();
             for _ in 0..GUESSES_PER_STINT {
                 let id = RecordId(random.u64(first..=self.totals.watermark));
                 let record = snapshot.get(self.collection.records, &RecordKey::new(id));
@@ -75,7 +74,7 @@ impl Sample<'_> {
         loop {
             self.pace.rest()?;
             let rest = KeyRange::new(&*RecordKey::new(next), &*end);
-            let mut records = self.db.store.snapshot().scan(self.collection.records, rest, Direction::Forward);
+            let mut records = self.db.snapshot().scan(self.collection.records, rest, Direction::Forward);
             for _ in 0..RECORDS_PER_STINT {
                 if !records.advance().coded_in(Some(self.collection))? {
                     return Ok(());

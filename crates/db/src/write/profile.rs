@@ -23,12 +23,12 @@ impl Db {
         Ok(())
     }
 
-    /// Does nothing in a database that does not exist, so that naming one never creates it.
-    pub fn add_to_profile(&self, database: &str, entry: &Doc) -> Result<()> {
+    /// Does nothing in a database that `data` does not have, so that naming one never creates it.
+    pub fn add_to_profile(&self, database: &str, entry: &Doc, data: &Db) -> Result<()> {
         let (namespace, interrupt) = (Namespace::new(database, SYSTEM_PROFILE)?, Interrupt::default());
-        let snapshot = self.store.snapshot();
+        let snapshot = self.snapshot();
         if self.catalog.get(&snapshot, &namespace)?.is_none()
-            && !self.catalog.list(&snapshot, Some(database))?.is_empty()
+            && !data.catalog.list(&data.snapshot(), Some(database))?.is_empty()
         {
             self.prepare_profile(database)?;
         }

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 
 use skink_query::RecordId;
 use skink_query::index::{IndexKey, IndexSpec, Multikey};
+use skink_store::Lead;
 use skink_value::key::{self, Direction, TypeBits};
 use skink_value::{ArrayBuf, Doc, Error, Namespace, Result, Value, doc, ensure, error};
 use smallvec::SmallVec;
@@ -103,6 +104,19 @@ impl<'a> Writer<'a> {
         })
     }
 
+    /// Any snapshot of this lead will do, since the writers that have raised the watermark in it have come through here.
+    #[inline]
+    fn follow_lead(&mut self) {
+        let (activity, Lead(lead)) = (&self.collection.activity, self.transaction.lead());
+        if activity.lead.load(Ordering::Acquire) != lead {
+            activity
+                .last_record
+                .fetch_max(self.transaction.snapshot().totals(self.collection.records).watermark, Ordering::Relaxed);
+            activity.evicted_through.store(0, Ordering::Relaxed);
+            activity.lead.store(lead, Ordering::Release);
+        }
+    }
+
     /// For a writer that will do nothing but insert, and commit at once.
     #[must_use]
     pub fn for_bulk_insert(self) -> Self {
@@ -143,6 +157,7 @@ impl<'a> Writer<'a> {
             if self.collection.cap.is_some() {
                 self.transaction.take_turn(self.collection.records, &[]).coded()?;
             }
+            self.follow_lead();
             let count = expected.clamp(1, MOST_IDS_AT_ONCE) as u64;
             let last = self.collection.activity.last_record.fetch_add(count, Ordering::Relaxed) + count;
             self.fresh_ids = last + 1 - count..last + 1;

@@ -6,7 +6,7 @@ use skink_value::{ArrayBuf, Doc, DocWriter, Namespace, Result, Value, bail, ensu
 use super::{change_stream, explain};
 use crate::reply::{DEFAULT_FIRST_BATCH, FirstBatch};
 use crate::reports;
-use crate::request::{Call, CursorOptions, Durability, Hint, List, Switch, Truth, arguments};
+use crate::request::{Call, CursorOptions, Hint, List, Switch, Truth, arguments};
 
 /// The stages that make their own documents, and so can start a pipeline that names no collection.
 const SOURCES: [&str; 6] =
@@ -34,17 +34,19 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let Some(options) = &request.cursor else { bail!(FailedToParse, "aggregate needs the 'cursor' option") };
     let cursor = request.open(call, &namespace)?;
     let is_stream = cursor.is_change_stream();
-    let writes = request.pipeline.iter().last().is_some_and(|last| last.contains("$out") || last.contains("$merge"));
     ensure!(
-        !writes || call.read_level != Some("linearizable"),
+        !writes(call.body) || call.read_level != Some("linearizable"),
         InvalidOptions,
         "a pipeline that writes cannot be linearizable"
     );
-    if writes && call.server.replica_set.is_some() && !call.body.contains("writeConcern") {
-        call.durability = Durability::Synced;
-    }
     FirstBatch { awaits_data: is_stream, ..FirstBatch::of(options.batch_size.unwrap_or(DEFAULT_FIRST_BATCH)) }
         .write(call, namespace, cursor, reply)
+}
+
+/// Whether the command's pipeline ends by writing.
+pub fn writes(body: &Doc) -> bool {
+    let last = body.get("pipeline").and_then(|pipeline| pipeline.as_array()?.iter().last()?.as_doc());
+    last.is_some_and(|last| last.contains("$out") || last.contains("$merge"))
 }
 
 pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {

@@ -107,7 +107,7 @@ pub fn read_log(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         None => Place { commits: db.commits_after(after, request.is_commit)?, unfinished: None },
     };
 
-    let (settled, mut skip) = (db.settled_time()?, request.skip as usize);
+    let (settled, mut skip) = (db.settled_time(), request.skip as usize);
     let (mut commits, mut room) = (reply.array("commits"), REPLY_SIZE);
     while let Some(commit) =
         place.unfinished.take().map_or_else(|| db.next_commit(&mut place.commits), |next| Ok(Some(next)))?

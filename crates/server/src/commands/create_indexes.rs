@@ -3,7 +3,7 @@
 use skink_value::{Doc, DocWriter, Result, Value, ensure};
 
 use crate::reply;
-use crate::request::{Call, List, Switch, Truth, arguments, whole};
+use crate::request::{Call, List, Members, Switch, Truth, arguments, whole};
 
 arguments! {
     struct Request<'a> {
@@ -23,15 +23,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         BadValue,
         "commitQuorum needs a replica set, and this server stands alone"
     );
-    let is_within_reach = |quorum: Value<'_>| {
-        matches!(quorum.as_str(), Some("majority" | "votingMembers"))
-            || matches!(quorum.as_number().map(whole), Some(0 | 1))
-    };
-    ensure!(
-        request.commit_quorum.is_none_or(is_within_reach),
-        278,
-        "a set of one member cannot reach that commitQuorum"
-    );
+    request.commit_quorum.map(|quorum| ask_for_quorum(call, quorum)).transpose()?;
     let operation = call.operation(&namespace, None, None);
     let created = call.db().create_indexes(operation, &specs, request.ignore_unknown_options.is_on())?;
 
@@ -44,5 +36,21 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     } else if created.after - created.before < specs.len() {
         reply.push("note", "index already exists");
     }
+    Ok(())
+}
+
+/// Only the primary builds an index, and the others get it by the log. So a quorum is how many must have it before the reply.
+fn ask_for_quorum(call: &mut Call<'_>, quorum: Value<'_>) -> Result<()> {
+    let Some(config) = call.server.replica_set.as_ref().and_then(|set| set.replica.view().config.clone()) else {
+        return Ok(());
+    };
+    let members = match (quorum.as_str(), quorum.as_number().map(whole)) {
+        (Some("majority"), _) => Members::Count(1),
+        (Some("votingMembers"), _) => Members::Count(config.voters().count()),
+        (Some(mode), _) => Members::Mode(mode.to_owned()),
+        (_, count) => Members::Count(count.and_then(|count| count.try_into().ok()).unwrap_or(usize::MAX)),
+    };
+    ensure!(members.check(&config).is_ok(), 278, "the set cannot reach that commitQuorum");
+    call.durability.members.push(members);
     Ok(())
 }

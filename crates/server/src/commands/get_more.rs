@@ -7,7 +7,7 @@ use skink_value::{DocWriter, Namespace, Result, bail, ensure};
 use super::Sequel;
 use crate::cursors::Owner;
 use crate::reply;
-use crate::request::{Call, Durability, arguments};
+use crate::request::{Call, arguments};
 use crate::security::Check;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);
@@ -23,14 +23,11 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let request: Request<'_> = call.parse()?;
     let id: i64 = call.required_subject()?;
     let namespace = Namespace::new(call.database, request.collection)?;
-    let (mut awaits_data, mut reads_durably) = (false, false);
+    let mut awaits_data = false;
     let (mut results, loan) = call.server.cursors.check_out(id, |owner| {
-        (awaits_data, reads_durably) = (owner.awaits_data, owner.reads_durably);
+        awaits_data = owner.awaits_data;
         admit(call, &namespace, owner).inspect(|()| call.client.peer.note_origin(owner.origin.clone()))
     })?;
-    if reads_durably {
-        call.durability = Durability::Synced;
-    }
     let deadline = awaits_data.then(|| Instant::now() + call.take_time_limit().unwrap_or(DEFAULT_WAIT));
     if let Some(time_left) = results.time_left {
         call.limit_time(time_left);

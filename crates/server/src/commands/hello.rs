@@ -1,10 +1,15 @@
 //! `hello` and `isMaster`.
 //!
-//! The reply has no `topologyVersion`, which tells drivers to poll instead of waiting for changes.
+//! A server that stands alone never has news. It gives no `topologyVersion`, which tells drivers to poll instead of waiting.
 
-use skink_value::{Doc, DocWriter, MAX_DOCUMENT_SIZE, ObjectId, Result, Value, array, doc, ensure};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::sign_in;
+use skink_db::internal::Interrupt;
+use skink_replica::{State, View};
+use skink_value::{Doc, DocWriter, MAX_DOCUMENT_SIZE, Result, Value, ensure};
+
+use super::{Sequel, sign_in};
 use crate::replica_set::ReplicaSet;
 use crate::request::{Call, List, MAX_WRITE_BATCH, Switch, Truth, arguments};
 use crate::sessions::TIMEOUT_MINUTES;
@@ -12,6 +17,9 @@ use crate::wire::{Compression, MAX_MESSAGE_SIZE};
 
 /// MongoDB 8.0's.
 const MAX_WIRE_VERSION: i32 = 25;
+
+/// However long a client would wait, so that one that has gone is found out.
+const LONGEST_SILENCE: Duration = Duration::from_mins(1);
 
 /// These refuse to start a transaction on a server that says it stands alone.
 const DRIVERS_THAT_CHECK: [&str; 1] = ["mongo-csharp-driver"];
@@ -43,12 +51,16 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         reply.push("helloOk", true);
     }
     let set = call.server.replica_set.as_ref();
+    let view = match (set, request.topology_version.zip(request.max_await)) {
+        (Some(set), Some((known, millis))) => Some(await_news(call, set, known, Duration::from_millis(millis))?),
+        _ => set.map(|set| Arc::clone(&set.replica.view())),
+    };
     reply.push(
         if call.command.name == "hello" { "isWritablePrimary" } else { "ismaster" },
-        set.is_none_or(ReplicaSet::is_initiated),
+        view.as_ref().is_none_or(|view| view.state == State::Primary),
     );
-    match set {
-        Some(set) => describe_set(set, call, reply),
+    match set.zip(view) {
+        Some((set, view)) => set.describe(&view, reply),
         None if call.client.sees_router => _ = reply.push("msg", "isdbgrid"),
         None => {}
     }
@@ -76,23 +88,16 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     Ok(())
 }
 
-fn describe_set(set: &ReplicaSet, call: &Call<'_>, reply: &mut DocWriter<'_>) {
-    /// That of the first term, as MongoDB spells it.
-    const ELECTION: ObjectId = ObjectId([0x7F, 0xFF, 0xFF, 0xFF, 0, 0, 0, 0, 0, 0, 0, 1]);
-    reply.push("secondary", false);
-    let Some(config) = set.config() else {
-        reply.push("isreplicaset", true).push("info", "Does not have a valid replica set config");
-        return;
-    };
-    let time = call.db().cluster_time();
-    let last_write = doc! { "opTime": doc! { "ts": time, "t": 1_i64 }, "lastWriteDate": Value::Date(i64::from(time.seconds) * 1000) };
-    reply.push("setName", &set.name).push("setVersion", config.version).push("hosts", array![&config.host]);
-    reply
-        .push("primary", &config.host)
-        .push("me", &config.host)
-        .push("electionId", ELECTION)
-        .push("lastWrite", last_write);
-    if !config.tags.is_empty() {
-        reply.push("tags", config.tags);
+/// Holds a driver's monitor until there is news, and for one that streams, asks to be run again.
+fn await_news(call: &mut Call<'_>, set: &ReplicaSet, known: &Doc, longest: Duration) -> Result<Arc<View>> {
+    let (known, began) = (call.client.streamed_view.or_else(|| set.view_known_by(known)), Instant::now());
+    let deadline = began + longest.min(LONGEST_SILENCE);
+    while known == Some(set.replica.view().number) && Instant::now() < deadline {
+        call.interrupt().check()?;
+        set.replica.await_view_after(known.unwrap_or(0), deadline.min(Instant::now() + 5 * Interrupt::LONGEST_WAIT));
     }
+    call.client.peer.note_wait(began.elapsed());
+    let view = Arc::clone(&set.replica.view());
+    call.sequel = Sequel::NextView(view.number);
+    Ok(view)
 }

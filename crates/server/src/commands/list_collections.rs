@@ -18,7 +18,7 @@ arguments! {
 
 pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let request: Request<'_> = call.parse()?;
-    let (mut collections, mut views) = (call.db().collections(Some(call.database))?, call.db().views(call.database)?);
+    let (mut collections, mut views) = (call.server.collections(Some(call.database))?, call.db().views(call.database)?);
     let (check, name_only) = (Check::of(call), request.name_only.is_on());
     if request.only_authorized.is_on() && !check.allows(actions!("listCollections"), Resource::database(call.database))
     {

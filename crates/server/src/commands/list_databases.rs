@@ -22,7 +22,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     if request.only_authorized == Some(false) {
         check.require(actions!("listDatabases"), Resource::Cluster)?;
     }
-    let mut collections = call.db().collections(None)?;
+    let mut collections = call.server.collections(None)?;
     if request.only_authorized.is_on() || !check.allows(actions!("listDatabases"), Resource::Cluster) {
         collections.retain(|collection| check.touches(Resource::database(collection.namespace.database())));
     }

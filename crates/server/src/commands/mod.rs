@@ -34,6 +34,7 @@ mod get_default_rw_concern;
 mod get_log;
 mod get_more;
 mod get_parameter;
+mod held;
 mod hello;
 mod host_info;
 mod insert;
@@ -65,19 +66,21 @@ mod whatsmyuri;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use aggregate::writes as pipeline_writes;
 pub use backup::Backups;
 pub use coll_stats::write_storage_stats;
+pub use held::Held;
 use skink_db::internal::Cursor;
 use skink_value::{Doc, DocWriter, Result, ensure, error};
 pub use table::named_by;
 
 use crate::connection::Client;
-use crate::request::{Call, Durability};
+use crate::operations;
+use crate::request::Call;
 use crate::security::{self, Need};
 use crate::server::Shared;
 use crate::sessions::Turn;
 use crate::wire::{MAX_MESSAGE_SIZE, Message};
-use crate::{operations, reply};
 
 /// Writes every field of the reply but `ok`.
 type Run = fn(&mut Call<'_>, &mut DocWriter<'_>) -> Result<()>;
@@ -117,6 +120,8 @@ pub enum Trait {
     EndsTransaction,
     /// Takes a `txnNumber` outside a transaction, and then takes effect once.
     Retryable,
+    /// Reads data, which a member of a replica set may not have. So do those that take `Reads`.
+    Inspects,
     /// Holds a password, a key or a proof, so nothing but its name is ever logged or shown.
     Secret,
 }
@@ -134,11 +139,13 @@ pub enum Sequel {
     Nothing,
     /// Running the command again gives this cursor's next batch.
     NextBatch(i64),
+    /// Running it again waits for the set to differ from this view.
+    NextView(i64),
     /// Close the connection without a reply.
     HangUp,
 }
 
-/// Appends the reply to `output`.
+/// Appends the reply to `output`. If the client then has a [`Held`], the reply must wait for that.
 #[inline]
 pub fn run(server: &Shared, client: &mut Client, message: &Message<'_>, output: &mut Vec<u8>) -> Sequel {
     let start = output.len();
@@ -146,14 +153,13 @@ pub fn run(server: &Shared, client: &mut Client, message: &Message<'_>, output: 
     let panicked = |_| Err(error!(InternalError, "the command met a fault in Skink; the server's log says where"));
     let sequel = outcome.unwrap_or_else(panicked).unwrap_or_else(|error| {
         output.truncate(start);
-        let reply = &mut DocWriter::new(output);
-        reply::failure(reply, &error);
-        outcome::label(message.body, &error, reply);
-        outcome::tell_time(server, reply);
+        outcome::fail(server, message.body, &error, &mut DocWriter::new(output));
         Sequel::Nothing
     });
     client.access.finish_command(server);
-    operations::end(server, client, message, Doc::from_trusted(&output[start..]));
+    if client.held.is_none() {
+        operations::end(server, client, message, Doc::from_trusted(&output[start..]));
+    }
     sequel
 }
 
@@ -174,7 +180,11 @@ fn execute(server: &Shared, client: &mut Client, message: &Message<'_>, reply: &
     call.sequence = sequence;
     security::admit(&mut call)?;
     let empty = reply.size();
-    if let Err(error) = (command.run)(&mut call, reply) {
+    let ran = (command.run)(&mut call, reply);
+    outcome::prove_lead(&call)?;
+    let held = (ran.is_ok() && reply.size() <= Held::LARGEST_MESSAGE).then(|| Held::of(&call)).flatten();
+    let unmet = if held.is_some() { None } else { outcome::settle(&call, ran.is_ok())? };
+    if let Err(error) = ran {
         let has_expired = call.turn.as_ref().and_then(Turn::time_left).is_some_and(|left| left.is_zero());
         ensure!(
             !has_expired,
@@ -183,15 +193,15 @@ fn execute(server: &Shared, client: &mut Client, message: &Message<'_>, reply: &
         );
         return Err(error);
     }
-    if matches!(call.durability, Durability::Unacknowledged) && matches!(command.name, "insert" | "update" | "delete") {
+    if call.durability.is_unacknowledged && matches!(command.name, "insert" | "update" | "delete") {
         reply.rewind(empty);
         reply.push("n", 0);
         if command.name == "update" {
             reply.push("nModified", 0);
         }
     }
-    outcome::meet_write_concern(&call, reply);
-    outcome::tell_time(server, reply.push("ok", 1.0));
+    unmet.inspect(|error| outcome::report_write_concern(error, reply));
+    outcome::tell_time(server, held.as_ref().and_then(|held| held.time), reply.push("ok", 1.0));
     let size = reply.size();
     ensure!(
         size < MAX_MESSAGE_SIZE - 1024,
@@ -199,5 +209,6 @@ fn execute(server: &Shared, client: &mut Client, message: &Message<'_>, reply: &
         "the command ran, but its reply of {size} bytes is too large"
     );
     call.turn.take().into_iter().for_each(Turn::succeed);
+    call.client.held = held;
     Ok(call.sequel)
 }

@@ -28,7 +28,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         Some(_) => bail!(BadValue, "the filter of profile must be an object, or 'unset'"),
     };
     if level > Some(0) {
-        call.db().prepare_profile(call.database)?;
+        call.server.own_db().prepare_profile(call.database)?;
     }
     call.server.profiler.change(|settings| {
         let was = settings.profile_of(call.database.as_bytes()).clone();

@@ -130,11 +130,9 @@ fn operations(Survey { counters, .. }: &Survey<'_>) -> Option<DocBuf> {
 
 fn replication(survey: &Survey<'_>) -> Option<DocBuf> {
     let set = survey.server.replica_set.as_ref()?;
-    let mut section = doc! { "setName": &set.name, "isWritablePrimary": set.is_initiated(), "secondary": false };
-    if let Some(config) = set.config() {
-        section.push("setVersion", config.version).push("hosts", skink_value::array![&config.host]);
-        section.push("primary", &config.host).push("me", &config.host);
-    }
+    let view = set.replica.view();
+    let mut section = doc! { "isWritablePrimary": view.state == skink_replica::State::Primary };
+    set.describe(&view, &mut section.writer());
     Some(section)
 }
 

@@ -3,7 +3,7 @@
 use skink_value::{BStr, Doc, Error, Result, error};
 
 use super::Trait::{
-    Admin, EndsTransaction, Lenient, Reads, Retryable, Secret, Snapshot, Stable, Transactional, Writes,
+    Admin, EndsTransaction, Inspects, Lenient, Reads, Retryable, Secret, Snapshot, Stable, Transactional, Writes,
 };
 use super::*;
 use crate::security::needs;
@@ -17,7 +17,7 @@ pub static COMMANDS: &[Command] = &[
         .needs(needs::UPDATE),
     row("insert", insert::run, &[Stable, Writes, Transactional, Retryable], "Adds documents").batched("documents")
         .needs(needs::INSERT),
-    row("getMore", get_more::run, &[Stable, Snapshot, Transactional], "Reads a cursor's next batch")
+    row("getMore", get_more::run, &[Stable, Snapshot, Transactional, Inspects], "Reads a cursor's next batch")
         .needs(Need::SignIn),
     row("delete", delete::run, &[Stable, Writes, Transactional, Retryable], "Removes documents").planned(delete::plan).batched("deletes")
         .needs(Need::collection("remove")),
@@ -33,7 +33,7 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::collection("find")),
     row("killCursors", kill_cursors::run, &[Stable, Transactional], "Closes cursors")
         .needs(Need::SignIn),
-    row("explain", explain::run, &[Stable], "Shows how a command finds its documents")
+    row("explain", explain::run, &[Stable, Inspects], "Shows how a command finds its documents")
         .needs(needs::EXPLAIN),
 
     row("hello", hello::run, &[Stable, Lenient, Transactional], "Describes the server to a driver")
@@ -86,7 +86,7 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::SignIn),
     row("revokeRolesFromUser", users::revoke_roles, &[Writes], "Takes roles from a user")
         .needs(Need::SignIn),
-    row("usersInfo", accounts_info::users, &[], "Describes users")
+    row("usersInfo", accounts_info::users, &[Inspects], "Describes users")
         .needs(Need::SignIn),
     row("createRole", roles::create, &[Writes], "Makes a role")
         .needs(Need::database("createRole")),
@@ -104,14 +104,14 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::SignIn),
     row("revokePrivilegesFromRole", roles::revoke_privileges, &[Writes], "Takes privileges from a role")
         .needs(Need::SignIn),
-    row("rolesInfo", accounts_info::roles, &[], "Describes roles")
+    row("rolesInfo", accounts_info::roles, &[Inspects], "Describes roles")
         .needs(Need::SignIn),
     row("invalidateUserCache", users::invalidate_cache, &[], "Makes every connection read its user again")
         .needs(Need::cluster("invalidateUserCache")),
     row("_mergeAuthzCollections", merge_accounts::run, &[Admin, Writes], "Brings in a dump's users and roles")
         .needs(Need::SignIn),
 
-    row("replSetInitiate", repl_set::initiate, &[Admin, Lenient], "Starts a replica set of one member")
+    row("replSetInitiate", repl_set::initiate, &[Admin, Lenient], "Founds a replica set")
         .needs(Need::cluster("replSetConfigure")),
     row("replSetReconfig", repl_set::reconfig, &[Admin], "Changes the replica set's configuration")
         .needs(Need::cluster("replSetConfigure")),
@@ -119,6 +119,10 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::cluster("replSetGetConfig")),
     row("replSetGetStatus", repl_set::get_status, &[Admin, Lenient], "Gives the state of the replica set")
         .needs(Need::cluster("replSetGetStatus")),
+    row("replSetStepDown", repl_set::step_down, &[Admin], "Has another member become the primary")
+        .needs(Need::cluster("replSetStateChange")),
+    row("replSetFreeze", repl_set::freeze, &[Admin], "Keeps a secondary from becoming the primary for a while")
+        .needs(Need::cluster("replSetStateChange")),
 
     row("create", create::run, &[Stable, Writes, Lenient, Transactional], "Creates a collection")
         .needs(needs::CREATE),
@@ -130,23 +134,23 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::database("dropDatabase")),
     row("renameCollection", rename_collection::run, &[Admin, Writes], "Renames a collection")
         .needs(needs::RENAME_COLLECTION),
-    row("listCollections", list_collections::run, &[Stable], "Lists a database's collections")
+    row("listCollections", list_collections::run, &[Stable, Inspects], "Lists a database's collections")
         .needs(needs::LIST_COLLECTIONS),
-    row("listDatabases", list_databases::run, &[Stable, Admin], "Lists the databases")
+    row("listDatabases", list_databases::run, &[Stable, Admin, Inspects], "Lists the databases")
         .needs(Need::SignIn),
     row("createIndexes", create_indexes::run, &[Stable, Writes, Transactional], "Builds indexes")
         .needs(Need::collection("createIndex")),
-    row("listIndexes", list_indexes::run, &[Stable], "Lists a collection's indexes")
+    row("listIndexes", list_indexes::run, &[Stable, Inspects], "Lists a collection's indexes")
         .needs(Need::collection("listIndexes")),
     row("dropIndexes", drop_indexes::run, &[Stable, Writes], "Removes indexes").or("deleteIndexes")
         .needs(Need::collection("dropIndex")),
-    row("dbStats", db_stats::run, &[], "Gives a database's counts and sizes").or("dbstats")
+    row("dbStats", db_stats::run, &[Inspects], "Gives a database's counts and sizes").or("dbstats")
         .needs(Need::database("dbStats")),
-    row("collStats", coll_stats::run, &[], "Gives a collection's counts and sizes").or("collstats")
+    row("collStats", coll_stats::run, &[Inspects], "Gives a collection's counts and sizes").or("collstats")
         .needs(Need::collection("collStats")),
     row("planCacheClear", plan_cache_clear::run, &[Lenient], "Forgets which indexes suit each shape of query")
         .needs(Need::collection("planCacheWrite")),
-    row("validate", validate::run, &[Lenient], "Checks a collection's documents against its indexes")
+    row("validate", validate::run, &[Lenient, Inspects], "Checks a collection's documents against its indexes")
         .needs(Need::collection("validate")),
 
     row("currentOp", current_op::run, &[Admin, Lenient], "Lists the operations that are running")
@@ -177,22 +181,22 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::database("enableProfiler")),
     row("compact", compact::run, &[], "Shrinks the data file")
         .needs(Need::collection("compact")),
-    row("dataSize", data_size::run, &[], "Measures the documents in a range of keys")
+    row("dataSize", data_size::run, &[Inspects], "Measures the documents in a range of keys")
         .needs(Need::namespace("find")),
-    row("dbHash", db_hash::run, &[], "Gives digests of a database's collections")
+    row("dbHash", db_hash::run, &[Inspects], "Gives digests of a database's collections")
         .needs(Need::database("dbHash")),
-    row("filemd5", db_hash::file_md5, &[], "Gives the digest of a GridFS file")
+    row("filemd5", db_hash::file_md5, &[Inspects], "Gives the digest of a GridFS file")
         .needs(Need::database("find")),
     row("shutdown", shutdown::run, &[Admin], "Stops the server cleanly")
         .needs(Need::cluster("shutdown")),
 
-    row("skinkBeginBackup", backup::begin, &[Admin], "Makes a checkpoint, and keeps it to be read")
+    row("skinkBeginBackup", backup::begin, &[Admin, Inspects], "Makes a checkpoint, and keeps it to be read")
         .needs(Need::BACKUP),
     row("skinkReadBackup", backup::read, &[Admin], "Reads part of a backup's image")
         .needs(Need::BACKUP),
     row("skinkEndBackup", backup::end, &[Admin], "Lets go of a backup's checkpoint")
         .needs(Need::BACKUP),
-    row("skinkReadLog", backup::read_log, &[Admin], "Reads commits as the log stores them")
+    row("skinkReadLog", backup::read_log, &[Admin, Inspects], "Reads commits as the log stores them")
         .needs(Need::BACKUP),
 ];
 

@@ -5,6 +5,7 @@
 mod block_cache;
 mod file;
 mod memory;
+mod replication;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -57,7 +58,6 @@ pub struct Config {
     /// These two hold until `parameters` are set.
     pub(crate) cursor_timeout: Duration,
     pub(crate) transaction_lifetime: Duration,
-    pub(crate) replica_set: Option<String>,
     pub(crate) log_file: Option<PathBuf>,
     pub(crate) log_append: bool,
     pub(crate) log_rotation: Option<Rotation>,
@@ -73,6 +73,8 @@ pub struct Config {
     ipv6: bool,
     no_auth: bool,
     key_file: Option<PathBuf>,
+    key: Key,
+    replication: replication::Replication,
     block_cache: block_cache::Settings,
 }
 
@@ -93,7 +95,6 @@ impl Config {
             wire_compressors: vec![Compression::Snappy, Compression::Zlib, Compression::Zstd],
             cursor_timeout: Duration::from_mins(10),
             transaction_lifetime: Duration::from_mins(1),
-            replica_set: None,
             log_file: None,
             log_append: false,
             log_rotation: None,
@@ -107,13 +108,15 @@ impl Config {
             ipv6: false,
             no_auth: false,
             key_file: None,
+            key: Key::default(),
+            replication: Default::default(),
             block_cache: block_cache::Settings::default(),
         };
         for choice in file.map(file::read).transpose()?.iter().flatten().chain(flags) {
             config.apply(choice)?;
         }
         if let Some(path) = &config.key_file {
-            check_key_file(path)
+            config.key = read_key_file(path)
                 .map_err(|problem| ConfigError(format!("the key file {} {problem}", path.display())))?;
             config.requires_auth = true;
         }
@@ -121,6 +124,8 @@ impl Config {
             let problem = "authentication is turned both on and off: leave out --noauth, or --auth and --keyFile";
             return Err(ConfigError(problem.into()));
         }
+        config.check_replication().map_err(|problem| ConfigError(problem.into()))?;
+        config.storage.is_member = config.replication.is_on();
         config.storage.block_cache = config.block_cache.options().map_err(ConfigError)?;
         config.tls_handshake = config.tls.load().map_err(ConfigError)?;
         config.resolve_hosts()?;
@@ -190,16 +195,27 @@ impl Config {
     }
 }
 
-/// As mongod checks it. The members of a set prove themselves to one another with it, so a lone server does not use it.
-fn check_key_file(path: &Path) -> Result<(), String> {
+/// What the members of a set prove themselves to one another with.
+#[derive(Default)]
+struct Key(Vec<u8>);
+
+impl std::fmt::Debug for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Key")
+    }
+}
+
+/// As mongod checks it.
+fn read_key_file(path: &Path) -> Result<Key, String> {
     let read = || Ok((std::fs::metadata(path)?.permissions().mode(), std::fs::read(path)?));
-    let (mode, key) = read().map_err(|cause: std::io::Error| format!("cannot be read: {cause}"))?;
+    let (mode, mut key) = read().map_err(|cause: std::io::Error| format!("cannot be read: {cause}"))?;
+    key.retain(|byte| !byte.is_ascii_whitespace());
     if mode & 0o077 != 0 {
         Err("is open to other users: run chmod 600 on it".into())
-    } else if key.iter().filter(|byte| !byte.is_ascii_whitespace()).count() < 6 {
+    } else if key.len() < 6 {
         Err("must hold at least 6 characters".into())
     } else {
-        Ok(())
+        Ok(Key(key))
     }
 }
 

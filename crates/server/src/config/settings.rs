@@ -70,7 +70,8 @@ pub static SETTINGS: &[Setting] = &[
         .about("Let only users in, and only to what their roles allow"),
     switch("", &["noauth"], Apply(|config, text| set(&mut config.no_auth, text)))
         .about("Allow listening beyond this machine without --auth"),
-    valued("security.keyFile", &["keyFile"], Apply(|config, text| set(config.key_file.insert("".into()), text))),
+    valued("security.keyFile", &["keyFile"], Apply(|config, text| set(config.key_file.insert("".into()), text)))
+        .help("FILE", "The secret that the members of a replica set share; it implies --auth"),
     valued("net.tls.mode", &["tlsMode", "sslMode"], TLS_MODE)
         .help("MODE", "disabled, allowTLS, preferTLS or requireTLS [default: disabled]"),
     valued("net.tls.certificateKeyFile", &["tlsCertificateKeyFile", "sslPEMKeyFile"], TLS_KEY)
@@ -111,10 +112,20 @@ pub static SETTINGS: &[Setting] = &[
         .help("PERCENT", "Pause its writes while blocks inserted and removed exceed this share of lookups, or off [default: 10]"),
     switch("", &["accept-journal-loss"], Apply(|config, text| set(&mut config.storage.accept_journal_loss, text)))
         .about("Start although the journal is damaged or missing, giving up the writes from there on"),
-    valued("replication.replSetName", &["replSet", "replSetName"], Apply(|config, text| set(config.replica_set.insert("".into()), text)))
-        .help("NAME", "Be a replica set of one member, once replSetInitiate has been run"),
+    valued("replication.replSetName", &["replSet", "replSetName"], Apply(|config, text| set(config.replication.name.insert("".into()), text)))
+        .help("NAME", "Be a member of this replica set, once replSetInitiate has been run"),
+    valued("replication.members", &["members"], Apply(|config, text| config.replication.set_members(text)))
+        .help("HOSTS", "Form a replica set of these servers with no command: a:27017,b:27017,c:27017"),
+    switch("replication.spare", &["spare"], Apply(|config, text| set(&mut config.replication.is_spare, text)))
+        .about("Take the place of a member of the set at --members that stays down"),
+    valued("replication.spareAfterSecs", &["spare-after"], Apply(set_spare_patience))
+        .help("SECONDS", "How long that member must have been down [default: 300]"),
+    valued("replication.spareHost", &["spare-host"], Apply(|config, text| set(config.replication.spare_host.insert("".into()), text)))
+        .help("HOST", "How members and clients reach the spare [default: this machine's name, and --port]"),
+    switch("", &["leave-set"], Apply(|config, text| set(&mut config.storage.leaves_set, text)))
+        .about("Take a member's folder out of its replica set for good, and serve it alone"),
     valued("replication.oplogSizeMB", &["oplogSize"], Apply(set_history_size))
-        .help("MEGABYTES", "How much of the log to keep for change streams [default: 1024 once one has been opened]"),
+        .help("MEGABYTES", "How much of the log to keep [default: 1024 in a replica set, or once a change stream has been opened]"),
     valued("storage.oplogMinRetentionHours", &["oplogMinRetentionHours"], Apply(set_history_age))
         .help("HOURS", "Keep the log at least this long, whatever its size [default: 0]"),
     valued("systemLog.path", &["logpath"], Apply(|config, text| set(config.log_file.insert("".into()), text)))
@@ -358,4 +369,11 @@ fn set_engine(config: &mut Config, text: &str) -> Outcome {
         "wiredTiger" | "skink" => expect(config, "storageEngine", text, "skink"),
         _ => Err(refusal(&format!("the storage engine '{text}'"))),
     }
+}
+
+fn set_spare_patience(config: &mut Config, text: &str) -> Outcome {
+    let seconds = parse::<u32>(text)
+        .and_then(|seconds| if seconds > 0 { Ok(seconds) } else { Err("it must be at least 1".into()) })?;
+    config.replication.spare_patience = Some(Duration::from_secs(seconds.into()));
+    Ok(())
 }

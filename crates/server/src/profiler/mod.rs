@@ -108,7 +108,7 @@ impl Profiler {
             && finished.kind != Kind::Hello
             && !client.access.is_stranger(server)
             && !finished.was_unauthorized()
-            && let Err(error) = server.db.add_to_profile(&String::from_utf8_lossy(database), &entry)
+            && let Err(error) = server.own_db().add_to_profile(&String::from_utf8_lossy(database), &entry, &server.db)
         {
             tracing::debug!(%error, "A command was not profiled");
         }

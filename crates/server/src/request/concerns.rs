@@ -1,6 +1,9 @@
-//! Read and write concerns, as one server can honour them.
+//! Read and write concerns.
 
-use skink_value::{Error, Result, Timestamp, Value, bail, ensure, error};
+use std::time::Duration;
+
+use skink_replica::{Member, SetConfig};
+use skink_value::{Error, Result, Timestamp, Value, bail, ensure};
 
 use super::{Switch, Truth, arguments, whole};
 use crate::commands::{Command, Trait};
@@ -21,23 +24,48 @@ arguments! {
         b"w" => members: StrictOptional<Value<'a>>,
         b"j" => journal: Optional<Truth>,
         b"fsync" => fsync: Optional<Truth>,
-        b"wtimeout" => _wait_for_members: Optional<Value<'a>>,
+        b"wtimeout" => timeout: Optional<Value<'a>>,
         b"provenance" => _provenance: Optional<&'a str>,
     }
 }
 
-/// What a write concern asks of one server.
-#[derive(Clone, Default)]
-pub enum Durability {
+/// What a write concern asks. In a replica set every write waits for a majority's disks, whatever it asks.
+#[derive(Default)]
+pub struct Durability {
     /// `w: 0`: the reply says nothing of what happened.
-    Unacknowledged,
-    /// The write survives the process.
-    #[default]
-    Written,
-    /// The write, or what was read, survives a loss of power.
-    Synced,
-    /// It asks for members that the set does not have. The write takes place, and this is reported beside it.
-    Unsatisfiable(Box<Error>),
+    pub is_unacknowledged: bool,
+    /// The write survives a loss of power, and not only the process.
+    pub is_synced: bool,
+    pub members: Vec<Members>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone)]
+pub enum Members {
+    Count(usize),
+    Mode(String),
+}
+
+impl Members {
+    /// The write takes place even so, and this is reported beside it.
+    pub fn check(&self, config: &SetConfig) -> Result<()> {
+        match (self, config.members.len()) {
+            (&Members::Count(count), members) if count > members => {
+                bail!(UnsatisfiableWriteConcern, "Not enough data-bearing nodes: the set has {members}")
+            }
+            (Members::Mode(mode), _) if !config.modes.contains_key(mode) => {
+                bail!(UnknownReplWriteConcern, "the set has no write concern mode {mode}")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn are_among(&self, config: &SetConfig, holders: &[&Member]) -> bool {
+        match self {
+            Members::Count(count) => holders.len() >= *count,
+            Members::Mode(mode) => config.meets(mode, holders),
+        }
+    }
 }
 
 impl ReadConcern<'_> {
@@ -71,20 +99,19 @@ impl ReadConcern<'_> {
             ensure!(!needs_set, NotAReplicaSet, "the readConcern level '{level}' needs a replica set");
             ensure!(self.after.is_none(), IllegalOperation, "afterClusterTime needs a replica set");
         }
-        // Every commit is visible at once, so any time that this server has given out has come.
-        let is_to_come = self.at.or(self.after).is_some_and(|time| time.to_bits() > server.db.cluster_time().to_bits());
-        ensure!(!is_to_come, InvalidOptions, "the readConcern's time is later than the cluster time");
         Ok(())
     }
 
-    /// Whether a loss of power must not take back what is read.
-    pub fn needs_durable_data(&self) -> bool {
-        matches!(self.level, Some("majority" | "linearizable" | "snapshot"))
+    /// What it must wait for. `gossiped` is the latest time that the client has heard of.
+    pub fn time_to_come(&self, now: Timestamp, gossiped: Option<Timestamp>) -> Result<Option<Timestamp>> {
+        let time = self.at.or(self.after).filter(|time| time.to_bits() > now.to_bits());
+        let is_known = time.is_none_or(|time| gossiped.is_some_and(|known| time.to_bits() <= known.to_bits()));
+        ensure!(is_known, InvalidOptions, "the readConcern's time is later than the cluster time");
+        Ok(time)
     }
 }
 
 impl WriteConcern<'_> {
-    /// In a replica set the default is a majority, as in MongoDB.
     pub fn durability(&self, is_in_set: bool) -> Result<Durability> {
         const MAX_MEMBERS: i64 = 50;
         ensure!(
@@ -92,31 +119,26 @@ impl WriteConcern<'_> {
             FailedToParse,
             "a writeConcern takes j or fsync, not both"
         );
-        let is_default_majority = is_in_set && self.journal.is_none();
-        let members =
-            self.members.unwrap_or(if is_default_majority { Value::string("majority") } else { Value::Int32(1) });
-        let durability = match (members, members.as_number().map(whole)) {
-            (_, Some(0)) => Durability::Unacknowledged,
-            (_, Some(1)) => Durability::Written,
-            (Value::String(mode), _) if mode == "majority" => Durability::Synced,
+        let millis = self.timeout.and_then(Value::as_number).map_or(0, whole);
+        let mut durability = Durability {
+            is_synced: self.journal.is_on() || self.fsync.is_on(),
+            timeout: (millis > 0).then(|| Duration::from_millis(millis.unsigned_abs())),
+            ..Durability::default()
+        };
+        let members = self.members.unwrap_or(Value::Int32(1));
+        match (members, members.as_number().map(whole)) {
+            (_, Some(0)) => durability.is_unacknowledged = !durability.is_synced,
+            (_, Some(1)) => {}
+            (Value::String(mode), _) if mode == "majority" => durability.is_synced = true,
             (Value::Document(tags), _) if tags.is_empty() => bail!(FailedToParse, "w must name at least one tag"),
-            (_, Some(2..=MAX_MEMBERS)) if is_in_set => {
-                return Ok(Durability::Unsatisfiable(Box::new(error!(
-                    UnsatisfiableWriteConcern,
-                    "Not enough data-bearing nodes: the set has one"
-                ))));
-            }
-            (Value::String(_) | Value::Document(_), _) if is_in_set => {
-                return Ok(Durability::Unsatisfiable(Box::new(error!(
-                    UnknownReplWriteConcern,
-                    "the set has no write concern mode {members}"
-                ))));
-            }
+            (_, Some(count @ 2..=MAX_MEMBERS)) if is_in_set => durability.members.push(Members::Count(count as usize)),
+            (Value::String(mode), _) if is_in_set => durability.members.push(Members::Mode(mode.to_string())),
+            (Value::Document(_), _) if is_in_set => durability.members.push(Members::Mode(members.to_string())),
             (Value::String(_) | Value::Document(_) | Value::Null, _) | (_, Some(2..=MAX_MEMBERS)) => {
                 bail!(BadValue, "w: {members:?} needs a replica set, and this server stands alone")
             }
             _ => bail!(FailedToParse, "w must be a string, an object or a number from 0 to {MAX_MEMBERS}"),
-        };
-        Ok(if self.journal.is_on() || self.fsync.is_on() { Durability::Synced } else { durability })
+        }
+        Ok(durability)
     }
 }

@@ -1,6 +1,6 @@
 //! The fields that any command may have, checked as mongod checks them.
 
-use skink_value::{Doc, Result, Value, bail, ensure};
+use skink_value::{Doc, Result, Timestamp, Value, bail, ensure};
 
 use super::concerns::{Durability, ReadConcern, WriteConcern};
 use super::{Arguments, Session, Switch, TimeLimit, arguments};
@@ -24,7 +24,7 @@ arguments! {
         b"startTransaction" => start_transaction: Optional<bool>,
         b"comment" => _comment: Optional<Value<'a>>,
         b"stmtId" => _statement_id: Optional<Value<'a>>,
-        b"$clusterTime" => _cluster_time: Optional<&'a Doc>,
+        b"$clusterTime" => cluster_time: Optional<&'a Doc>,
     }
 }
 
@@ -36,15 +36,22 @@ impl Generic<'_> {
         self.read_preference.map(check_read_preference).transpose()?;
         self.read_concern.as_ref().map(|concern| concern.check(command, role, server)).transpose()?;
         let (is_in_set, is_part) = (server.replica_set.is_some(), matches!(role, Some(Role::Starts | Role::Continues)));
-        let Some(concern) = self.write_concern else {
-            let is_majority = self.read_concern.as_ref().is_some_and(ReadConcern::needs_durable_data)
-                || (command.has(Trait::Writes) && !command.has(Trait::Reads));
-            return Ok(if is_in_set && is_majority && !is_part { Durability::Synced } else { Durability::Written });
-        };
+        let Some(concern) = self.write_concern else { return Ok(Durability::default()) };
         ensure!(!is_part, InvalidOptions, "in a transaction, only its commit or abort takes a writeConcern");
         ensure!(command.has(Trait::Writes), InvalidOptions, "{} does not take a writeConcern", command.name);
         let Value::Document(concern) = concern else { bail!(TypeMismatch, "writeConcern must be an object") };
         WriteConcern::from_document("writeConcern", concern)?.durability(is_in_set)
+    }
+
+    #[inline]
+    pub fn allows_secondary(&self) -> bool {
+        self.read_preference
+            .and_then(|preference| preference.get("mode")?.as_str())
+            .is_some_and(|mode| mode != "primary")
+    }
+
+    pub fn gossiped_time(&self) -> Option<Timestamp> {
+        if let Value::Timestamp(time) = self.cluster_time?.get("clusterTime")? { Some(time) } else { None }
     }
 
     #[inline]
@@ -99,7 +106,6 @@ impl Generic<'_> {
     }
 }
 
-/// One server satisfies every mode.
 fn check_read_preference(preference: &Doc) -> Result<()> {
     let Some(mode) = preference.get("mode") else { bail!(IDLFailedToParse, "$readPreference needs a mode") };
     match mode.as_str() {

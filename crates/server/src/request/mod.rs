@@ -5,6 +5,7 @@
 mod arguments;
 mod concerns;
 mod generic;
+mod member;
 mod types;
 
 use std::cell::Cell;
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use arguments::arguments;
 pub use arguments::{Argument, Arguments, Label, Presence, fill, presence};
-pub use concerns::Durability;
+pub use concerns::{Durability, Members};
 use generic::Generic;
 use skink_db::internal::{Db, Interrupt, Moment, Operation, PlanNotes, Within};
 use skink_value::{Code, Doc, Error, Field, Namespace, Result, Value, ensure};
@@ -21,6 +22,7 @@ pub use types::*;
 
 use crate::commands::{Command, Sequel, Trait};
 use crate::connection::Client;
+use crate::replica_set::Admission;
 use crate::server::Shared;
 use crate::sessions::{Role, SessionId, Turn};
 use crate::wire::Sequence;
@@ -46,6 +48,10 @@ pub struct Call<'a> {
     pub moment: Option<Moment>,
     pub read_level: Option<&'a str>,
     pub durability: Durability,
+    /// On a member of a replica set.
+    pub admission: Option<Admission>,
+    pub needs_confirmation: bool,
+    db: &'a Db,
     pub is_api_strict: bool,
     time_limit: Option<(Duration, Instant)>,
     batch_length: Cell<usize>,
@@ -70,6 +76,9 @@ impl<'a> Call<'a> {
             moment: None,
             read_level: None,
             durability: Durability::default(),
+            admission: None,
+            needs_confirmation: false,
+            db: &server.db,
             is_api_strict: false,
             time_limit: None,
             batch_length: Cell::new(1),
@@ -115,7 +124,6 @@ impl<'a> Call<'a> {
         let role = numbered.map(|numbered| numbered.role).filter(|&role| role != Role::RetryableWrite);
         self.durability = generic.check(self.command, role, self.server)?;
         self.read_level = generic.read_concern.as_ref().and_then(|concern| concern.level);
-        self.check_primary()?;
         self.is_api_strict |= generic.api_strict.is_on();
         // Otherwise strangers could use up the sessions.
         if let Some(session) = generic.session.as_ref().filter(|_| !self.client.access.is_stranger(self.server)) {
@@ -125,6 +133,15 @@ impl<'a> Call<'a> {
         }
         if let Some(TimeLimit(Some(limit))) = generic.time_limit {
             self.limit_time(limit);
+        }
+        if let Some(set) = &self.server.replica_set {
+            self.enter_set(set, generic, role)?;
+        }
+        if let Some(concern) = &generic.read_concern {
+            let set = self.server.replica_set.as_ref();
+            let time =
+                concern.time_to_come(self.server.db.cluster_time(), set.and_then(|_| generic.gossiped_time()))?;
+            set.zip(time).map(|(set, time)| set.await_time(time, self.interrupt())).transpose()?;
         }
         if let Some((numbered, session)) = numbered.zip(self.session) {
             ensure!(self.turn.is_none(), InvalidOptions, "a command within another cannot have a txnNumber");
@@ -142,26 +159,12 @@ impl<'a> Call<'a> {
         } else if let Some(concern) = generic.read_concern.as_ref().filter(|concern| concern.level == Some("snapshot"))
             && numbered.is_none()
         {
-            self.moment = Some(self.server.moments.at(self.db(), concern.at)?);
-        }
-        Ok(())
-    }
-
-    /// A member of a set that has not been initiated serves no data.
-    #[inline]
-    fn check_primary(&self) -> Result<()> {
-        if self.server.replica_set.as_ref().is_some_and(|set| !set.is_initiated()) {
-            let reads_data = self.command.has(Trait::Reads);
             ensure!(
-                !reads_data || ["local", "admin"].contains(&self.database),
-                NotPrimaryOrSecondary,
-                "node is not in primary or recovering state: run replSetInitiate"
+                self.admission.is_some(),
+                InvalidOptions,
+                "what is not replicated cannot be read with the level 'snapshot'"
             );
-            ensure!(
-                reads_data || !self.command.has(Trait::Writes),
-                NotWritablePrimary,
-                "not primary: run replSetInitiate"
-            );
+            self.moment = Some(self.server.moments.at(&self.server.db, concern.at)?);
         }
         Ok(())
     }
@@ -248,7 +251,7 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub fn db(&self) -> &'a Db {
-        &self.server.db
+        self.db
     }
 
     #[inline]

@@ -149,6 +149,13 @@ impl Shared {
         self.cursors.kill_where(|owner| owner.session.is_some_and(&is_chosen));
     }
 
+    /// Those of an earlier lead would keep their claims until the next housekeeping.
+    pub fn abort_outdated_transactions(&self) {
+        for (id, state) in self.sessions.open_transactions() {
+            state.lock().abort_if_expired(self, id, Instant::now());
+        }
+    }
+
     pub fn end_sessions(&self, ids: &foldhash::HashSet<SessionId>) {
         self.interrupt_sessions(|id| ids.contains(&id));
         for id in ids {

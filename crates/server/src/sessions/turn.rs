@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use parking_lot::{ArcMutexGuard, RawMutex};
-use skink_db::internal::{Interrupt, Receipt, Transaction, Within};
+use skink_db::internal::{Interrupt, Lead, Receipt, Transaction, Within};
 use skink_value::{Code, Error, Result, Value, bail, doc, ensure, error};
 
 use super::SessionId;
@@ -33,6 +33,8 @@ pub enum Role {
 }
 
 pub(super) struct State {
+    /// What it says holds only in this lead: a commit may have been undone since, or made on another member.
+    lead: Lead,
     number: i64,
     phase: Phase,
 }
@@ -75,6 +77,7 @@ impl State {
 
     pub fn abort_if_expired(&mut self, server: &Shared, id: SessionId, now: Instant) {
         let reason = match &self.phase {
+            Phase::Open(_) if self.lead != server.db.store().lead() => "this member stopped being the primary",
             Phase::Open(open) if open.deadline <= now => "it outlived transactionLifetimeLimitSeconds",
             Phase::Open(open) if open.transaction.is_expired() => "its snapshot held too much memory",
             _ => return,
@@ -128,7 +131,8 @@ impl<'a> Turn<'a> {
         Numbered { number, role }: Numbered,
         interrupt: &Interrupt,
     ) -> Result<Self> {
-        let unused = || Arc::new(parking_lot::Mutex::new(State { number: -1, phase: Phase::Writing }));
+        let unused =
+            || Arc::new(parking_lot::Mutex::new(State { lead: Lead::NONE, number: -1, phase: Phase::Writing }));
         let shared = server.sessions.with(id, |session| Arc::clone(session.state.get_or_insert_with(unused)))?;
         let mut state = loop {
             match shared.try_lock_arc().or_else(|| shared.try_lock_arc_for(Interrupt::LONGEST_WAIT)) {
@@ -136,7 +140,8 @@ impl<'a> Turn<'a> {
                 None => interrupt.check()?,
             }
         };
-        let current = state.number;
+        let lead = server.db.store().lead();
+        let current = if state.lead == lead { state.number } else { -1 };
         ensure!(
             number >= current,
             TransactionTooOld,
@@ -144,7 +149,7 @@ impl<'a> Turn<'a> {
         );
         if number > current {
             let has_committed = matches!(role, Role::Continues | Role::Ends)
-                && server.db.has_receipt(receipt(id, number, Receipt::COMMIT))?;
+                && server.writers_db().has_receipt(receipt(id, number, Receipt::COMMIT))?;
             state.abort(server, id, "a later one has begun");
             let phase = match role {
                 Role::RetryableWrite => Phase::Writing,
@@ -157,9 +162,9 @@ impl<'a> Turn<'a> {
                     Phase::Open(Box::new(Open { transaction, deadline, has_cursors: Cell::new(false) }))
                 }
                 _ if has_committed => Phase::Committed,
-                _ => Phase::Aborted("it was never started, or the server has restarted since"),
+                _ => Phase::Aborted("it was never started, or there has been a restart or a new primary since"),
             };
-            *state = State { number, phase };
+            *state = State { lead, number, phase };
         } else if role == Role::Starts {
             bail!(ConflictingOperationInProgress, "the session has already used transaction number {number}");
         } else if role == Role::RetryableWrite && !matches!(state.phase, Phase::Writing) {

@@ -26,6 +26,8 @@ pub struct Transport {
     stream: Arc<TcpStream>,
     tls: Option<Box<ServerConnection>>,
     patience: Duration,
+    /// What [`Self::write_at_once`] has left over.
+    unsent: Vec<u8>,
 }
 
 /// Times one message on its way. The clock is read only once it has taken more than one system call.
@@ -53,7 +55,7 @@ impl Transport {
     pub fn new(stream: Arc<TcpStream>, patience: Duration) -> io::Result<Self> {
         stream.set_read_timeout(Some(TICK.min(patience)))?;
         stream.set_write_timeout(Some(TICK.min(patience)))?;
-        Ok(Self { stream, tls: None, patience })
+        Ok(Self { stream, tls: None, patience, unsent: Vec::new() })
     }
 
     /// `received` is what has been read of the handshake already.
@@ -131,12 +133,47 @@ impl Transport {
         }
     }
 
+    /// Writes what the socket takes without waiting, and keeps the rest for [`Self::send_rest`].
+    pub fn write_at_once(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let mut socket = WithoutWaiting(&self.stream);
+        let taken = match &mut self.tls {
+            None => moved(socket.write(bytes))?,
+            Some(tls) => {
+                tls.writer().write(bytes).and_then(|taken| moved(tls.write_tls(&mut socket)).map(|_| taken))?
+            }
+        };
+        self.unsent.extend_from_slice(&bytes[taken..]);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn has_unsent(&self) -> bool {
+        !self.unsent.is_empty() || self.tls.as_ref().is_some_and(|tls| tls.wants_write())
+    }
+
+    pub fn send_rest(&mut self, share: &Share) -> io::Result<()> {
+        let rest = std::mem::take(&mut self.unsent);
+        self.write_all(&rest, share)
+    }
+
     pub fn end_writing(&mut self) -> io::Result<()> {
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify();
             tls.write_tls(&mut &*self.stream)?;
         }
         self.stream.shutdown(Shutdown::Write)
+    }
+}
+
+struct WithoutWaiting<'a>(&'a TcpStream);
+
+impl Write for WithoutWaiting<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        socket2::SockRef::from(self.0).send_with_flags(bytes, libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -17,6 +17,7 @@ mod monitoring;
 mod operations;
 mod outputs;
 mod raw;
+mod replica;
 mod reports;
 mod scripts;
 mod security;

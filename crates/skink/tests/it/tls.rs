@@ -13,7 +13,7 @@ use crate::harness::{Folder, Server};
 use crate::raw::{Socket, at};
 
 /// Writes `ca.pem`, `crl.pem`, and a certificate with its key for the server and for three clients.
-fn with_certificates() -> Folder {
+pub fn with_certificates() -> Folder {
     let folder = Folder::new();
     let write = |name: &str, text: String| fs::write(folder.path().join(format!("{name}.pem")), text).unwrap();
     let [trusted, unknown] = ["trusted", "unknown"].map(|name| {

@@ -220,9 +220,11 @@ fn a_set_of_one_serves_snapshot_reads_and_remembers_its_name() {
     drop((items, session, client));
 
     let folder = server.kill();
-    assert!(folder.failed_start(&["--replSet", "other"]).contains("another replica set"));
-    let hello = Socket::to(&folder.start(&["--replSet", "rs0"])).run("{hello: 1}");
-    assert_eq!([at(&hello, "setName"), at(&hello, "isWritablePrimary")], ["\"rs0\"", "true"]);
+    assert!(folder.failed_start(&["--replSet", "other"]).contains("belongs to the replica set 'rs0'"));
+    let server = folder.start(&["--replSet", "rs0"]);
+    let hello = || Socket::to(&server).run("{hello: 1}");
+    assert_eq!(at(&hello(), "setName"), "\"rs0\"");
+    crate::harness::eventually("it is the primary", || (at(&hello(), "isWritablePrimary") == "true").then_some(()));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::fs::File;
 use crate::log::History;
 use crate::tree::Tree;
 use crate::version::Trees;
-use crate::{Error, Result, TableId, TableKind};
+use crate::{Error, Result, Standing, TableId, TableKind};
 
 pub struct Manifest {
     pub trees: Trees,
@@ -17,6 +17,7 @@ pub struct Manifest {
     /// Every block of every tree. All else is free, but for the superblocks and the manifest itself.
     pub live: Extents,
     pub history: History,
+    pub standing: Standing,
 }
 
 impl Manifest {
@@ -33,6 +34,7 @@ impl Manifest {
                 next_table: TableId::FIRST_FREE,
                 live: Extents::default(),
                 history: History::default(),
+                standing: Standing::default(),
             });
         };
         block
@@ -57,6 +59,7 @@ impl Manifest {
         trees.iter().for_each(|tree| tree.encode(&mut out));
         self.live.encode(&mut out);
         self.history.encode(&mut out);
+        self.standing.encode(&mut out);
         out
     }
 
@@ -68,6 +71,7 @@ impl Manifest {
             trees: trees.collect::<Option<_>>()?,
             live: Extents::decode(reader)?,
             history: History::decode(reader)?,
+            standing: Standing::decode(reader)?,
         })
     }
 }

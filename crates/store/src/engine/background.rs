@@ -76,6 +76,7 @@ fn keep_checkpointing(engine: &Engine) {
     while engine.checkpoint_alarm.wait(HOUSEKEEPING_INTERVAL) {
         match engine.checkpoint_if_due() {
             Ok(()) => was_failing = false,
+            Err(Error::Unconfirmed) => {}
             Err(Error::Halted(_)) => return,
             Err(error) if !std::mem::replace(&mut was_failing, true) => {
                 tracing::error!(%error, "a checkpoint failed; nothing is lost, and it will be tried again");
@@ -87,8 +88,8 @@ fn keep_checkpointing(engine: &Engine) {
 
 impl Engine {
     pub(super) fn sync_and_seal(&self) -> Result<()> {
-        self.log.sync(self.committed())?;
-        self.log.seal()
+        self.log.sync(self.sequenced())?;
+        self.log.seal(self.committed())
     }
 
     fn checkpoint_if_due(&self) -> Result<()> {

@@ -4,7 +4,7 @@
 //! short leaves no trace, and its memtables wait for the next.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -12,14 +12,16 @@ use parking_lot::Mutex;
 use super::commit::Phase;
 use super::compaction::Rewrites;
 use super::reclaim::Retention;
-use super::{Checkpoints, Engine};
+use super::tail::Change;
+use super::{Checkpoints, Commit, Engine, Origin};
+use crate::batch::Batch;
 use crate::data::{BlockRef, BlockWriter, Extents, Manifest, Packing, Superblock};
 use crate::log::History;
 use crate::overlay::Layers;
 use crate::runs::{Effort, Plan};
 use crate::tree::{Merge, Output, Tree};
 use crate::version::{Trees, Version};
-use crate::{Error, Result, TableId};
+use crate::{Entry, Error, Result, Standing};
 
 /// A device that fails reads may come back. Checkpoints wait this long for it before they record keys as lost.
 const PATIENCE_WITH_READ_ERRORS: Duration = Duration::from_secs(300);
@@ -38,6 +40,8 @@ pub(super) struct Checkpointer {
     pub rewrites: Option<Rewrites>,
     pub retention: Retention,
     pub finished_at: Instant,
+    /// The entries that were pending in the last run's log. They go into this run's before the superblock points to it.
+    pub carried: Vec<Entry>,
     failing_since: Option<Instant>,
 }
 
@@ -53,6 +57,7 @@ pub(super) enum Purpose {
 pub(super) struct Progress {
     merged: AtomicU64,
     total: AtomicU64,
+    pub is_merging: AtomicBool,
     pub finished: Mutex<Checkpoints>,
 }
 
@@ -67,6 +72,7 @@ struct Frozen {
     version: Arc<Version>,
     superblock: Superblock,
     history: History,
+    standing: Standing,
     /// Whether this run has made any commit.
     has_logged: bool,
 }
@@ -88,6 +94,7 @@ impl Checkpointer {
             rewrites: None,
             retention: Retention::new(used),
             finished_at: Instant::now(),
+            carried: Vec::new(),
             failing_since: None,
         }
     }
@@ -119,11 +126,18 @@ impl Engine {
         self.fuse.check()?;
         self.reclaim(last);
         let began = Instant::now();
-        let Some(Frozen { version: frozen, mut superblock, history, has_logged }) = self.freeze(last, purpose)? else {
+        let Some(Frozen { version: frozen, mut superblock, history, standing, has_logged }) =
+            self.freeze(last, purpose)?
+        else {
             last.finished_at = began;
             return self.log.trim(last.superblock.log, true);
         };
-        let written = self.write_blocks(last, &frozen, history, effort).inspect_err(|error| {
+        self.await_committed(superblock.position)?;
+        let has_carried = self.log_carried(last)?;
+        self.progress.is_merging.store(true, Ordering::Relaxed);
+        let written = self.write_blocks(last, &frozen, (history, standing), effort);
+        self.progress.is_merging.store(false, Ordering::Relaxed);
+        let written = written.inspect_err(|error| {
             if matches!(error, Error::Io { .. }) {
                 last.failing_since.get_or_insert(began);
             }
@@ -133,7 +147,7 @@ impl Engine {
         let file = frozen.pager.file();
         superblock.manifest = Some(written.manifest_block);
         // The manifest vouches for the log up to here, to those who will read it after a restart.
-        if has_logged && last.superblock.log.is_some() {
+        if has_carried || (has_logged && last.superblock.log.is_some()) {
             self.log.sync_all()?;
         }
         file.sync().map_err(|error| self.fuse.blow("sync data.skink", error))?;
@@ -155,19 +169,35 @@ impl Engine {
         Ok(())
     }
 
+    /// Returns whether there were any.
+    fn log_carried(&self, last: &mut Checkpointer) -> Result<bool> {
+        let carried = std::mem::take(&mut last.carried);
+        for entry in &carried {
+            let commit = Commit {
+                batch: Batch::copy_of(entry.as_bytes()),
+                touches: &[],
+                frees_space: true,
+                origin: Origin::Elsewhere,
+            };
+            self.log_and_apply(&mut self.sequencer.lock(), &commit)
+                .map_err(|error| self.fuse.blow("start the journal", error))?;
+        }
+        Ok(!carried.is_empty())
+    }
+
     /// Starts a new memtable, and returns what to write, unless there is nothing to do.
     fn freeze(&self, last: &Checkpointer, purpose: Purpose) -> Result<Option<Frozen>> {
         let mut sequencer = self.sequencer.lock();
-        let committed = self.committed();
+        let sequenced = self.sequenced();
         let mark = match (purpose, sequencer.phase) {
             (Purpose::Shutdown, _) => None,
             (Purpose::Routine, Phase::Closed) => return Err(Error::Closed),
-            (Purpose::Routine, Phase::Running) if committed == last.superblock.position && last.rewrites.is_none() => {
+            (Purpose::Routine, Phase::Running) if sequenced == last.superblock.position && last.rewrites.is_none() => {
                 return Ok(None);
             }
-            (Purpose::Routine, _) => Some(self.log.mark(committed)?),
+            (Purpose::Routine, _) => Some(self.log.mark(sequenced)?),
         };
-        let (log, position) = mark.map_or((None, committed), |(log, position)| (Some(log), position));
+        let (log, position) = mark.map_or((None, sequenced), |(log, position)| (Some(log), position));
         let mut version = Version { since: position, ..Version::clone(&self.version.load()) };
         if version.active().keys() > 0 {
             let next = version.active().successor(self.options.largest_memtable());
@@ -177,19 +207,30 @@ impl Engine {
         sequencer.rewrites.clear();
         self.space.lock().freeze_promises();
         let version = Arc::new(version);
-        self.version.store(Arc::clone(&version));
-        self.committed.store(position.0, Ordering::Release);
-        let (generation, timestamp) = (last.superblock.generation + 1, self.last_timestamp.load(Ordering::Relaxed));
+        self.advance(position, Some(Arc::clone(&version)), Change::Nothing);
+        let (generation, mut standing) = (last.superblock.generation + 1, self.tail.lock().sequenced());
+        // A member's next commit is stamped by another clock, and may be earlier than what this one has given out.
+        if !self.is_member() {
+            standing.last.timestamp = self.last_timestamp.load(Ordering::Relaxed);
+        }
+        let timestamp = standing.last.timestamp;
         let superblock = Superblock { generation, position, log, timestamp, manifest: None };
         Ok(Some(Frozen {
             version,
             superblock,
             history: self.log.history(History::clone),
-            has_logged: !sequencer.recent.is_empty(),
+            standing,
+            has_logged: sequencer.has_logged,
         }))
     }
 
-    fn write_blocks(&self, last: &Checkpointer, frozen: &Version, history: History, effort: Effort) -> Result<Written> {
+    fn write_blocks(
+        &self,
+        last: &Checkpointer,
+        frozen: &Version,
+        (history, standing): (History, Standing),
+        effort: Effort,
+    ) -> Result<Written> {
         let (pager, geometry, progress) = (&*frozen.pager, self.options.geometry, &self.progress.merged);
         let mut trees = Trees::clone(&frozen.trees);
         let mut in_order: Vec<&Arc<Tree>> = frozen.trees.values().collect();
@@ -238,7 +279,7 @@ impl Engine {
         let mut live = last.manifest.live.clone();
         replaced.iter().flat_map(|block| block.extents()).for_each(|extent| live.remove(extent));
         live.extend(writer.written().iter());
-        let manifest = Manifest { trees, next_table: TableId(self.next_table.load(Ordering::Relaxed)), live, history };
+        let manifest = Manifest { trees, next_table: self.next_table(), live, history, standing };
         let manifest_block = writer.write(&Packing::PLAIN.pack(&manifest.encode(), 0), true, 0)?;
         replaced.extend(last.superblock.manifest);
         Ok(Written { manifest, manifest_block, extents: writer.finish()?, replaced })
@@ -249,13 +290,14 @@ impl Engine {
         let mut sequencer = self.sequencer.lock();
         let current = self.version.load();
         let trees = current.trees.iter().map(|(&table, tree)| (table, Arc::clone(merged.get(&table).unwrap_or(tree))));
-        self.version.store(Arc::new(Version {
+        let version = Version {
             trees: Arc::new(trees.collect()),
             memtables: vec![Arc::clone(current.active())],
-            since: self.committed(),
+            since: self.sequenced(),
             epoch: Arc::default(),
             ..Version::clone(&current)
-        }));
+        };
+        self.advance(version.since, Some(Arc::new(version)), Change::Nothing);
         if sequencer.phase == Phase::Starting {
             sequencer.phase = Phase::Running;
         }
@@ -268,8 +310,9 @@ impl Engine {
         match (0..2).try_for_each(|_| self.checkpoint(&mut last, Purpose::Shutdown)) {
             Ok(()) => {}
             Err(Error::DiskFull) if last.superblock.log.is_none() => {}
+            Err(Error::Unconfirmed) => return self.sync_and_seal().and_then(|()| self.log.sync_all()),
             Err(error) => {
-                _ = self.log.sync(self.committed());
+                _ = self.log.sync(self.sequenced());
                 return Err(error);
             }
         }

@@ -1,16 +1,21 @@
 //! The store as a whole: what its threads share, and the handle that users hold.
 //!
-//! Locks are taken in this order: `checkpointer`, `sequencer`, the log's, `space`. Readers take none of these.
+//! Locks are taken in this order: `checkpointer`, `sequencer`, the log's, `space`; and `tail`, under which
+//! nothing else is taken and no I/O is done. Readers take none of the others.
 
 mod background;
 mod checkpoint;
 mod claims;
 mod commit;
 mod compaction;
+mod copy;
+mod entries;
 mod figures;
 mod image;
+mod lead;
 mod open;
 mod reclaim;
+mod tail;
 mod time;
 
 use std::sync::Arc;
@@ -24,10 +29,14 @@ use checkpoint::{Checkpointer, Progress, Purpose};
 pub(crate) use claims::Claimant;
 use claims::Claims;
 use commit::Sequencer;
-pub(crate) use commit::{Commit, Touch};
+pub(crate) use commit::{Commit, Origin, Touch};
+pub use copy::Original;
+pub use entries::EntryReader;
 pub use figures::{Checkpoints, Figures};
 pub use image::{Image, ImageFile};
+pub use lead::Lead;
 use parking_lot::{Condvar, Mutex};
+use tail::Tail;
 
 use crate::data::Space;
 use crate::error::Fuse;
@@ -38,13 +47,20 @@ use crate::{Options, Position, Result, Snapshot, TableId, Transaction};
 
 pub(crate) struct Engine {
     options: Options,
-    /// Replaced under the sequencer's lock, and before `committed` moves past its `since`.
+    /// The writers'. Replaced under the sequencer's lock, and before `sequenced` moves past its `since`.
     version: ArcSwap<Version>,
+    sequenced: AtomicU64,
+    /// The readers'. Replaced under the tail's lock, and before `committed` moves past its `since`.
+    visible: ArcSwap<Version>,
     committed: AtomicU64,
     /// Moves after `committed` does.
     committed_timestamp: AtomicU64,
-    /// Goes with the sequencer's lock.
+    /// Goes with the tail's lock.
     has_committed: Condvar,
+    tail: Mutex<Tail>,
+    lead: AtomicU64,
+    /// Odd during a copy.
+    copy_epoch: AtomicU64,
     last_timestamp: AtomicU64,
     next_table: AtomicU64,
     claims: Claims,
@@ -63,10 +79,16 @@ pub(crate) struct Engine {
 impl Engine {
     #[inline]
     pub fn snapshot(&self) -> Snapshot {
-        // Read in this order, the version holds everything up to the later of the two positions.
-        let committed = self.committed();
-        let version = self.version.load_full();
-        Snapshot { position: committed.max(version.since), version, own: None }
+        snapshot_of(self.committed(), &self.visible)
+    }
+
+    #[inline]
+    pub fn latest(&self) -> Snapshot {
+        snapshot_of(self.sequenced(), &self.version)
+    }
+
+    fn sequenced(&self) -> Position {
+        Position(self.sequenced.load(Ordering::Acquire))
     }
 
     fn committed(&self) -> Position {
@@ -77,11 +99,26 @@ impl Engine {
         TableId(self.next_table.fetch_add(1, Ordering::Relaxed))
     }
 
+    fn next_table(&self) -> TableId {
+        TableId(self.next_table.load(Ordering::Relaxed))
+    }
+
+    fn reserve_table_ids(&self, next: TableId) {
+        self.next_table.fetch_max(next.0, Ordering::Relaxed);
+    }
+
     fn tick(&self) -> u64 {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_secs()) << 32;
         self.last_timestamp.fetch_max(now, Ordering::Relaxed);
         self.last_timestamp.fetch_add(1, Ordering::Relaxed) + 1
     }
+}
+
+/// Read after the position, the version holds everything up to the later of that and its own.
+#[inline]
+fn snapshot_of(position: Position, version: &ArcSwap<Version>) -> Snapshot {
+    let version = version.load_full();
+    Snapshot { position: position.max(version.since), version, own: None }
 }
 
 /// An open data folder. Dropping it without [`Store::close`] leaves the folder as `kill -9` would.
@@ -102,8 +139,14 @@ impl Store {
         Ok(store)
     }
 
+    /// Of what is committed.
     pub fn snapshot(&self) -> Snapshot {
         self.engine.snapshot()
+    }
+
+    /// What a transaction would read. In a replica set that may yet be undone: see [`Self::confirm`].
+    pub fn latest(&self) -> Snapshot {
+        self.engine.latest()
     }
 
     pub fn begin(&self) -> Transaction {
@@ -115,9 +158,24 @@ impl Store {
         self.engine.tick()
     }
 
-    /// Returns when every commit so far will survive power loss.
+    /// Returns when all that has been sequenced will survive power loss.
     pub fn sync(&self) -> Result<()> {
-        self.engine.log.sync(self.engine.snapshot().position)
+        self.sync_through(self.sequenced())
+    }
+
+    pub fn sync_through(&self, position: Position) -> Result<()> {
+        self.engine.log.sync(position)
+    }
+
+    /// No snapshot has seen further.
+    #[inline]
+    pub fn sequenced(&self) -> Position {
+        self.engine.sequenced().max(self.engine.version.load().since)
+    }
+
+    /// Fails once writes are refused until a restart.
+    pub fn check(&self) -> Result<()> {
+        self.engine.fuse.check()
     }
 
     /// What the background does every 50 ms: syncs the log, and records in it that it did.
@@ -131,19 +189,19 @@ impl Store {
     }
 
     /// Shuts down cleanly, after which the data file alone holds everything. Later commits fail with `Closed`.
-    /// After an error nothing is lost, but the journal is still needed.
+    /// After an error, or while entries are pending, nothing is lost, but the journal is still needed.
     pub fn close(&self) -> Result<()> {
         let mut folder_lock = self.folder_lock.lock();
         let Some(_held) = folder_lock.take() else { return Ok(()) };
         self.stop_threads();
         self.engine.version.load().pager.block_cache().inspect(|cache| cache.close());
-        self.engine.close()
+        self.engine.urgently(|| self.engine.close())
     }
 
     fn stop_threads(&self) {
         self.engine.checkpoint_alarm.stop();
         self.engine.sync_alarm.stop();
-        self.threads.lock().drain(..).for_each(|thread| _ = thread.join());
+        self.engine.urgently(|| self.threads.lock().drain(..).for_each(|thread| _ = thread.join()));
     }
 }
 

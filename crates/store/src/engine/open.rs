@@ -5,23 +5,24 @@
 
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-use super::time::RecentCommits;
-use super::{Checkpointer, Engine, Purpose};
+use super::tail::{Change, Tail};
+use super::{Checkpointer, Engine, Lead, Purpose};
+use crate::batch;
 use crate::block_cache::BlockCache;
 use crate::data::{DATA_FILE, Manifest, Space, Superblock};
 use crate::error::{Fuse, IoContext};
 use crate::fs::{File, FileSystem};
-use crate::log::{self, Log};
+use crate::log::{self, Log, Replayed};
 use crate::memtable::Memtable;
 use crate::tree::Pager;
 use crate::version::Version;
-use crate::{Error, Io, Options, Result};
+use crate::{Error, Io, Options, Position, Result, Role};
 
 impl Engine {
     pub(super) fn open(fs: Arc<dyn FileSystem>, options: Options) -> Result<Self> {
@@ -36,27 +37,32 @@ impl Engine {
         file.expect_random_reads();
         let open_cache = |cache| BlockCache::open(cache, options.block_index_budget(), options.background);
         let block_cache = options.block_cache.as_ref().map(open_cache);
-        let version = Version {
+        let version = Arc::new(Version {
             pager: Arc::new(Pager::new(Arc::clone(&file), options.page_budget()).with_block_cache(block_cache)),
             trees: Arc::new(manifest.trees.clone()),
             memtables: vec![Arc::new(Memtable::new(0, options.largest_memtable()))],
             since: superblock.position,
             catalog_position: superblock.position,
             epoch: Arc::default(),
-        };
+        });
         let (next_table, fuse) = (manifest.next_table, Arc::<Fuse>::default());
-        let mut history = manifest.history.clone();
+        let (history, standing) = (manifest.history.clone(), manifest.standing.clone());
         let checkpointer = Checkpointer::new(superblock, manifest);
         let engine = Self {
-            version: ArcSwap::from_pointee(version),
+            version: ArcSwap::new(Arc::clone(&version)),
+            sequenced: AtomicU64::new(superblock.position.0),
+            visible: ArcSwap::new(version),
             committed: AtomicU64::new(superblock.position.0),
             committed_timestamp: AtomicU64::new(superblock.timestamp),
             has_committed: Default::default(),
+            copy_epoch: AtomicU64::new(standing.is_copying().into()),
+            tail: Mutex::new(Tail::new(standing)),
+            lead: AtomicU64::new(options.member.map_or(Lead::FIRST, |_| Lead::NONE).0),
             last_timestamp: AtomicU64::new(superblock.timestamp),
             next_table: AtomicU64::new(next_table.0),
             claims: Default::default(),
             sequencer: Default::default(),
-            log: Log::new(Arc::clone(&fs), Arc::clone(&fuse), options.geometry, options.retention),
+            log: Log::new(Arc::clone(&fs), Arc::clone(&fuse), &options, history),
             space: Mutex::new(Space::new(file, checkpointer.retention.used(), options.geometry.headroom as u64)?),
             checkpointer: Mutex::new(checkpointer),
             progress: Default::default(),
@@ -70,20 +76,58 @@ impl Engine {
         if let Some(start) = superblock.log {
             let began = Instant::now();
             let (checkpointed, accept_loss) = (superblock.position, engine.options.accept_journal_loss);
-            let last = log::replay(&*fs, start, checkpointed, accept_loss, &mut history, &mut |batch, at| {
-                engine.apply(batch, at)
-            })?;
+            let last =
+                log::replay(&engine.log, start, checkpointed, accept_loss, &mut |replayed| engine.recover(replayed))?;
             let (records, millis) = (last.0 - checkpointed.0, began.elapsed().as_millis());
             tracing::info!(records, millis, "the last shutdown was not clean; replayed the journal");
         }
-        engine.log.adopt(history)?;
-        engine.sequencer.lock().recent = RecentCommits::after(engine.committed_timestamp.load(Ordering::Relaxed));
+        match engine.tail.lock().committed.role {
+            _ if engine.is_member() => {}
+            Role::Alone => {}
+            Role::Member(_) if engine.options.leaves_set => {}
+            Role::Member(_) => return Err(Error::IsMember),
+            Role::Copying(_) => {
+                return Err(Error::Unreadable("it is an unfinished copy of another member's data".into()));
+            }
+        }
+        engine.forget_unfinished_chain();
+        let has_carried = engine.settle_pending();
+        engine.log.forget_missing_segments()?;
         let started = engine.checkpoint(&mut engine.checkpointer.lock(), Purpose::Routine);
         match started {
+            Err(Error::DiskFull | Error::Unconfirmed) if has_carried => return Err(Error::DiskFull),
             Err(Error::DiskFull) => tracing::warn!("the disk is full; serving reads until there is room for writes"),
             other => other?,
         }
         Ok(engine)
+    }
+
+    fn recover(&self, replayed: Replayed<'_>) -> Result<()> {
+        match replayed {
+            Replayed::Committed(position) => self.commit_positions_through(position),
+            Replayed::Batch(batch, position) => match batch::cut_of(batch) {
+                Some(index) => self.discard_after(index, position, &self.checkpointer.lock().manifest.trees),
+                None => return self.apply(batch, position, true),
+            },
+        }
+        Ok(())
+    }
+
+    /// Leaves nothing pending, so that a checkpoint can be made. Returns whether that has entries to carry over.
+    fn settle_pending(&self) -> bool {
+        let (position, mut last) = (self.sequenced(), self.checkpointer.lock());
+        if !self.is_member() {
+            self.commit_positions_through(Position(u64::MAX));
+            let timestamp = self.tail.lock().committed.last.timestamp;
+            self.advance(position, None, Change::Batch { timestamp });
+        }
+        last.carried = self.tail.lock().pending_entries().cloned().collect();
+        if let Some(first) = last.carried.first() {
+            self.discard_after(first.id().index - 1, position, &last.manifest.trees);
+        }
+        let committed = self.tail.lock().committed.clone();
+        *self.tail.lock() = Tail::new(committed);
+        !last.carried.is_empty()
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::record::{ALIGNMENT, HEADER_SIZE, Kind, Record};
 use super::segment::{FOLDER, Segment, SegmentName, sync_folder};
 use super::{History, LogStart, Position, Salt};
+use crate::batch::STAMP_SIZE;
 use crate::error::{Fuse, IoContext};
 use crate::fs::{File, FileSystem};
 use crate::{Error, Geometry, Result};
@@ -13,7 +14,17 @@ use crate::{Error, Geometry, Result};
 /// The end of a segment is kept for a seal and the record that leads to the next segment.
 const TRAILER: usize = 2 * HEADER_SIZE;
 
+/// No part of a chain but the last is smaller, so the first holds the batch's stamp.
+const SMALLEST_PART: usize = STAMP_SIZE.next_multiple_of(ALIGNMENT);
+
 const MOST_REUSABLE: usize = 2;
+
+/// What a record says of those before it.
+#[derive(Clone, Copy)]
+pub struct Known {
+    pub synced: Position,
+    pub committed: Position,
+}
 
 pub struct Appender {
     fs: Arc<dyn FileSystem>,
@@ -25,8 +36,8 @@ pub struct Appender {
     reusable: Vec<SegmentName>,
     offset: usize,
     last: Position,
-    /// The highest `synced` of any record.
-    vouched: Position,
+    /// What the last record said.
+    vouched: Known,
     /// Finished segments that have not been synced since.
     unsynced: Vec<Arc<dyn File>>,
     /// Segments are sized to this, so that a quiet log is small and a busy one seldom needs a new file.
@@ -52,7 +63,7 @@ impl Appender {
             reusable,
             offset: 0,
             last,
-            vouched: last,
+            vouched: Known { synced: last, committed: last },
             unsynced,
             bytes_since_mark: 0,
             bytes_since_sync: 0,
@@ -76,7 +87,7 @@ impl Appender {
             let allocated = self.segments.iter().rev().filter(|segment| segment.size > 0);
             let usable = allocated.skip(usize::from(!frees_space));
             let room: usize = usable.map(|segment| segment.size.saturating_sub(TRAILER)).sum();
-            if room >= self.offset + batch_size + records * (HEADER_SIZE + ALIGNMENT) {
+            if room >= self.offset + batch_size + records * (HEADER_SIZE + SMALLEST_PART) {
                 return Ok(());
             }
             self.add_segment()?;
@@ -124,12 +135,12 @@ impl Appender {
     }
 
     /// Writes a batch that room has been made for, as a chain if it is large or crosses into the next segment.
-    pub fn append(&mut self, batch: &[u8], synced: Position, history: &mut History) -> Result<Position> {
+    pub fn append(&mut self, batch: &[u8], known: Known, history: &mut History) -> Result<Position> {
         let mut rest = batch;
         while !rest.is_empty() {
             let room = self.segments[0].size.saturating_sub(self.offset + HEADER_SIZE + TRAILER);
-            if room == 0 {
-                self.write(Kind::Continued, &[], synced, history)?;
+            if room < rest.len().min(SMALLEST_PART) {
+                self.write(Kind::Continued, &[], known, history)?;
                 self.unsynced.extend(self.segments.pop_front().map(|segment| segment.file));
                 self.offset = 0;
                 continue;
@@ -137,15 +148,16 @@ impl Appender {
             let first = rest.len() == batch.len();
             let part;
             (part, rest) = rest.split_at(rest.len().min(room).min(self.geometry.largest_record));
-            self.write(Kind::Batch { first, last: rest.is_empty() }, part, synced, history)?;
+            self.write(Kind::Batch { first, last: rest.is_empty() }, part, known, history)?;
             self.last.0 += 1;
         }
         Ok(self.last)
     }
 
-    pub fn seal(&mut self, synced: Position, history: &mut History) -> Result<()> {
+    pub fn seal(&mut self, known: Known, history: &mut History) -> Result<()> {
         let fits = self.offset + TRAILER <= self.segments[0].size;
-        if synced > self.vouched && fits { self.write(Kind::Seal, &[], synced, history) } else { Ok(()) }
+        let is_news = known.synced > self.vouched.synced || known.committed > self.vouched.committed;
+        if is_news && fits { self.write(Kind::Seal, &[], known, history) } else { Ok(()) }
     }
 
     /// The files to sync, and the position that is durable once they are.
@@ -159,9 +171,15 @@ impl Appender {
         (files, self.last)
     }
 
-    fn write(&mut self, kind: Kind, payload: &[u8], synced: Position, history: &mut History) -> Result<()> {
+    fn write(&mut self, kind: Kind, payload: &[u8], known: Known, history: &mut History) -> Result<()> {
         let Segment { name, file, .. } = &self.segments[0];
-        let record = Record { kind, index: Position(self.last.0 + 1), synced, payload };
+        let record = Record {
+            kind,
+            index: Position(self.last.0 + 1),
+            synced: known.synced,
+            committed: known.committed,
+            payload,
+        };
         record.encode(name.record_salt(), &mut self.buffer);
         match file.write_at(&self.buffer, self.offset as u64).to("write to the journal") {
             Ok(()) => {}
@@ -174,8 +192,8 @@ impl Appender {
         self.offset += self.buffer.len();
         self.bytes_since_mark += self.buffer.len();
         self.bytes_since_sync += self.buffer.len();
-        self.vouched = synced;
-        history.extend(*name, self.offset as u64, record.timestamp());
+        self.vouched = known;
+        history.extend(*name, self.offset as u64, record.stamp());
         Ok(())
     }
 }

@@ -15,18 +15,19 @@ mod segment;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use appender::Appender;
+use appender::{Appender, Known};
 use group::Group;
 pub use history::{History, Retention};
 use parking_lot::Mutex;
 pub use reader::LogReader;
-pub use recovery::replay;
+pub use recovery::{Replayed, replay};
 use segment::SegmentName;
 
 use crate::error::{Fuse, IoContext};
 use crate::fs::FileSystem;
-use crate::{Error, Geometry, Result};
+use crate::{Error, Geometry, Options, Result};
 
 /// The index of a log record. A commit's position is that of its last record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,6 +61,10 @@ struct State {
     appender: Option<Appender>,
     history: History,
     retention: Retention,
+    /// In a replica set, whatever the retention, the entries after this one stay.
+    pinned_after: u64,
+    /// The disk has been full since [`Log::expendable`] was last asked.
+    is_short_of_room: bool,
 }
 
 pub struct Log {
@@ -68,6 +73,8 @@ pub struct Log {
     geometry: Geometry,
     state: Mutex<State>,
     group: Group,
+    /// No later position is void, which spares readers the lock.
+    last_void: AtomicU64,
 }
 
 /// Whether the folder holds any part of a log.
@@ -76,9 +83,11 @@ pub fn exists(fs: &dyn FileSystem) -> Result<bool> {
 }
 
 impl Log {
-    pub fn new(fs: Arc<dyn FileSystem>, fuse: Arc<Fuse>, geometry: Geometry, retention: Retention) -> Self {
-        let (appender, history, group) = Default::default();
-        Self { fs, fuse, geometry, state: Mutex::new(State { appender, history, retention }), group }
+    pub fn new(fs: Arc<dyn FileSystem>, fuse: Arc<Fuse>, options: &Options, history: History) -> Self {
+        let (last_void, pinned_after) = (history.last_void().0.into(), options.member.map_or(u64::MAX, |_| 0));
+        let state =
+            State { appender: None, history, retention: options.retention, pinned_after, is_short_of_room: false };
+        Self { fs, fuse, geometry: options.geometry, state: Mutex::new(state), group: Group::default(), last_void }
     }
 
     /// Where the next record will go, and the index of the last. That is past the last commit if a chain was left
@@ -93,20 +102,26 @@ impl Log {
     }
 
     /// Makes room for a batch, writes it if `admit` then agrees, and returns its position.
-    pub fn append(&self, batch: &[u8], frees_space: bool, admit: impl FnOnce() -> Result<()>) -> Result<Position> {
+    pub fn append(
+        &self,
+        batch: &[u8],
+        frees_space: bool,
+        committed: Position,
+        admit: impl FnOnce() -> Result<()>,
+    ) -> Result<Position> {
         let State { appender, history, .. } = &mut *self.state.lock();
         let appender = appender.as_mut().ok_or(Error::Closed)?;
         self.fuse.check()?;
         appender.make_room(batch.len(), frees_space)?;
         admit()?;
-        appender.append(batch, self.synced(), history)
+        appender.append(batch, Known { synced: self.synced(), committed }, history)
     }
 
     /// Records how far the log is synced, if no record says so yet, so that rot there is not taken for a torn tail.
-    pub fn seal(&self) -> Result<()> {
+    pub fn seal(&self, committed: Position) -> Result<()> {
         let State { appender, history, .. } = &mut *self.state.lock();
         self.fuse.check()?;
-        appender.as_mut().map_or(Ok(()), |appender| appender.seal(self.synced(), history))
+        appender.as_mut().map_or(Ok(()), |appender| appender.seal(Known { synced: self.synced(), committed }, history))
     }
 
     pub fn synced(&self) -> Position {
@@ -137,11 +152,33 @@ impl Log {
         read(&self.state.lock().history)
     }
 
+    pub fn amend_history(&self, amend: impl FnOnce(&mut History)) {
+        let history = &mut self.state.lock().history;
+        amend(history);
+        self.last_void.store(history.last_void().0, Ordering::Release);
+    }
+
+    fn is_void(&self, position: Position) -> bool {
+        position.0 <= self.last_void.load(Ordering::Acquire) && self.history(|history| history.is_void(position))
+    }
+
     /// Before the log is started.
-    pub fn adopt(&self, mut history: History) -> Result<()> {
-        history.keep_present(&SegmentName::list(&*self.fs)?);
-        self.state.lock().history = history;
+    pub fn forget_missing_segments(&self) -> Result<()> {
+        let present = SegmentName::list(&*self.fs)?;
+        self.state.lock().history.keep_present(&present);
         Ok(())
+    }
+
+    pub fn pin_after(&self, index: u64) {
+        self.state.lock().pinned_after = index;
+    }
+
+    /// The index up to which entries would go, were they not pinned.
+    pub fn expendable(&self) -> u64 {
+        let mut state = self.state.lock();
+        let retention =
+            if std::mem::take(&mut state.is_short_of_room) { Retention::default() } else { state.retention };
+        state.history.expendable(retention)
     }
 
     pub fn retain(&self, retention: Retention) {
@@ -152,8 +189,8 @@ impl Log {
     /// to reuse. With no start, the log ends.
     pub fn trim(&self, start: Option<LogStart>, is_idle: bool) -> Result<()> {
         let mut state = self.state.lock();
-        let State { appender, history, retention } = &mut *state;
-        history.trim(*retention, start);
+        let State { appender, history, retention, pinned_after, .. } = &mut *state;
+        history.trim(*retention, *pinned_after, start);
         if let Some(last) = appender.take_if(|_| start.is_none()).and(history.last()) {
             _ = self.fs.open(&last.name.path()).and_then(|file| file.truncate(last.end));
         }
@@ -167,7 +204,11 @@ impl Log {
 
     /// Gives up all that is kept only for readers, because writes need the room. Returns whether there was any.
     pub fn shed_history(&self, start: Option<LogStart>) -> Result<bool> {
-        let old = self.state.lock().history.trim(Retention::default(), start);
+        let old = {
+            let State { history, pinned_after, is_short_of_room, .. } = &mut *self.state.lock();
+            *is_short_of_room = true;
+            history.trim(Retention::default(), *pinned_after, start)
+        };
         if old.is_empty() {
             return Ok(false);
         }

@@ -65,7 +65,7 @@ impl LogReader {
             if index > committed {
                 return Ok(None);
             }
-            if batch::timestamp_of(&batch).is_some_and(|timestamp| timestamp <= self.after) {
+            if batch::stamp_of(&batch).is_some_and(|stamp| stamp.timestamp <= self.after) || log.is_void(index) {
                 self.place = place;
                 continue;
             }
@@ -87,7 +87,7 @@ impl LogReader {
         if let Some((place, start)) = place.zip(self.buffered).filter(|(place, start)| place.segment == start.segment) {
             let end = start.offset + self.buffer.len() as u64;
             if self.buffered_record(place).is_some() {
-                return Ok(Some((Span { name: place.segment, end, last_timestamp: 0 }, place)));
+                return Ok(Some((Span { name: place.segment, end, last: Default::default() }, place)));
             }
         }
         let history = &log.state.lock().history;
@@ -96,7 +96,7 @@ impl LogReader {
         }
         let span = match place.filter(|place| history.has(place.segment)) {
             Some(Place { segment, offset }) => history.first(|span| (span.name, span.end) > (segment, offset)),
-            None => history.first(|span| span.last_timestamp > self.after),
+            None => history.first(|span| span.last.timestamp > self.after),
         };
         if span.is_none() && place.is_none() {
             self.place = history.last().map(|last| Place { segment: last.name, offset: last.end });

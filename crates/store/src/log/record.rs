@@ -1,14 +1,15 @@
 //! The framing of the log. Records start at multiples of eight bytes.
 //!
 //! ```text
-//! checksum: u32 | kind: u8 | payload size: u24 | term: u64 | index: u64 | synced: u64 | payload | padding
+//! checksum: u32 | kind: u8 | payload size: u24 | committed: u64 | index: u64 | synced: u64 | payload | padding
 //! ```
 //!
 //! The checksum is the CRC32C of the rest of the header and the payload, XORed with the segment's salt, so that
 //! neither old contents nor a user's document can pass for a record. `synced` is the last index known to be on disk when the
-//! record was written. The term is zero outside a replica set.
+//! record was written. `committed` is the last that readers could see then, which in a replica set lags behind.
 
 use super::{Position, Salt};
+use crate::Stamp;
 use crate::codec::{Put, Reader, crc32c};
 
 pub const HEADER_SIZE: usize = 32;
@@ -48,6 +49,7 @@ pub struct Record<'a> {
     /// A record that is not of a batch has no index of its own, and carries that of the next.
     pub index: Position,
     pub synced: Position,
+    pub committed: Position,
     pub payload: &'a [u8],
 }
 
@@ -62,10 +64,10 @@ impl<'a> Record<'a> {
         Some(HEADER_SIZE + (kind_and_size as usize >> 8).next_multiple_of(ALIGNMENT))
     }
 
-    /// The timestamp of the batch that this record starts.
+    /// The stamp of the batch that this record starts.
     #[inline]
-    pub fn timestamp(&self) -> Option<u64> {
-        matches!(self.kind, Kind::Batch { first: true, .. }).then(|| crate::batch::timestamp_of(self.payload))?
+    pub fn stamp(&self) -> Option<Stamp> {
+        matches!(self.kind, Kind::Batch { first: true, .. }).then(|| crate::batch::stamp_of(self.payload))?
     }
 
     /// Replaces the contents of `out`.
@@ -73,7 +75,7 @@ impl<'a> Record<'a> {
         out.clear();
         out.put_u32(0);
         out.put_u32((self.payload.len() as u32) << 8 | u32::from(self.kind.tag()));
-        out.put_u64(0);
+        out.put_u64(self.committed.0);
         out.put_u64(self.index.0);
         out.put_u64(self.synced.0);
         out.extend_from_slice(self.payload);
@@ -88,9 +90,9 @@ impl<'a> Record<'a> {
         let mut reader = Reader(bytes);
         let (checksum, kind_and_size) = (reader.u32()?, reader.u32()?);
         let kind = Kind::from_tag(kind_and_size as u8)?;
-        let (_term, index, synced) = (reader.u64()?, reader.u64()?, reader.u64()?);
+        let (committed, index, synced) = (Position(reader.u64()?), reader.u64()?, reader.u64()?);
         let payload = reader.take(kind_and_size as usize >> 8).filter(|_| plausible.contains(&index))?;
-        let record = Self { kind, index: Position(index), synced: Position(synced), payload };
+        let record = Self { kind, index: Position(index), synced: Position(synced), committed, payload };
         Some((record, crc32c(&bytes[4..HEADER_SIZE + payload.len()]) ^ salt.0 == checksum))
     }
 }

@@ -13,7 +13,7 @@
 
 use super::record::{ALIGNMENT, Kind, Record};
 use super::segment::{FOLDER, SegmentName};
-use super::{History, LogStart, Position};
+use super::{Log, LogStart, Position};
 use crate::error::IoContext;
 use crate::fs::FileSystem;
 use crate::{Error, Result};
@@ -23,16 +23,24 @@ const PLAUSIBLE_RECORDS: u64 = 1 << 32;
 /// Far larger than any segment that Skink writes.
 const LARGEST_SEGMENT: u64 = 1 << 30;
 
-/// Passes each complete batch after `checkpointed` to `apply`, and returns the position of the last.
-/// What it accepts is added to `history`.
+/// What the log says happened, in order.
+pub enum Replayed<'a> {
+    Batch(&'a [u8], Position),
+    /// Readers could see this far.
+    Committed(Position),
+}
+
+type Apply<'a> = &'a mut dyn FnMut(Replayed<'_>) -> Result<()>;
+
+/// Passes on what follows `checkpointed`, adds it to the history, and returns the position of the last complete batch.
 pub fn replay(
-    fs: &dyn FileSystem,
+    log: &Log,
     start: LogStart,
     checkpointed: Position,
     accept_loss: bool,
-    history: &mut History,
-    apply: &mut dyn FnMut(&[u8], Position) -> Result<()>,
+    apply: Apply<'_>,
 ) -> Result<Position> {
+    let fs = &*log.fs;
     let present = SegmentName::list(fs)?;
     let first = SegmentName { number: start.segment, salt: start.salt };
     let mut reading = Reading::after(checkpointed);
@@ -46,14 +54,13 @@ pub fn replay(
         }
         let from = if name == first { start.offset as usize } else { 0 };
         let bytes = read(fs, name)?;
-        let Scanned { used, has_more, continued } = reading.scan(bytes.get(from..).unwrap_or_default(), name, apply)?;
-        if used > 0 {
-            history.extend(name, (from + used) as u64, reading.last_timestamp);
+        let Scanned { used, has_more, continued } = reading.scan(log, &bytes, from, name, apply)?;
+        if used > from {
             // The checkpoint that follows makes the data durable. This is for those who read the log.
             _ = fs.open(&name.path()).and_then(|file| file.sync());
         }
         if has_more {
-            leftovers.push((name, from + used));
+            leftovers.push((name, used));
         }
         next = name.next();
         required = required.filter(|&required| required != name).or(continued.then_some(next));
@@ -92,14 +99,13 @@ struct Reading {
     vouched: Position,
     /// The parts of a batch so far.
     chain: Vec<u8>,
-    last_timestamp: Option<u64>,
 }
 
 #[derive(Default)]
 struct Scanned {
-    /// How many bytes were replayed.
+    /// Where what was replayed ends.
     used: usize,
-    /// Whether anything like a record follows them.
+    /// Whether anything like a record follows that.
     has_more: bool,
     /// Whether the log goes on in another segment.
     continued: bool,
@@ -107,23 +113,11 @@ struct Scanned {
 
 impl Reading {
     fn after(position: Position) -> Self {
-        Self {
-            applied: position,
-            expected: position.0 + 1,
-            broken: false,
-            vouched: position,
-            chain: Vec::new(),
-            last_timestamp: None,
-        }
+        Self { applied: position, expected: position.0 + 1, broken: false, vouched: position, chain: Vec::new() }
     }
 
-    fn scan(
-        &mut self,
-        bytes: &[u8],
-        name: SegmentName,
-        apply: &mut dyn FnMut(&[u8], Position) -> Result<()>,
-    ) -> Result<Scanned> {
-        let (mut at, mut scanned) = (0, Scanned::default());
+    fn scan(&mut self, log: &Log, bytes: &[u8], from: usize, name: SegmentName, apply: Apply<'_>) -> Result<Scanned> {
+        let (mut at, mut scanned) = (from, Scanned { used: from, ..Scanned::default() });
         while at < bytes.len() {
             let plausible = self.expected..self.expected.saturating_add(PLAUSIBLE_RECORDS);
             let found = Record::decode(&bytes[at..], name.record_salt(), &plausible);
@@ -139,23 +133,24 @@ impl Reading {
             scanned.continued |= record.kind == Kind::Continued;
             if !self.broken {
                 (scanned.used, scanned.has_more) = (at, false);
+                log.state.lock().history.extend(name, at as u64, record.stamp());
                 self.take(&record, apply)?;
             }
         }
         Ok(scanned)
     }
 
-    fn take(&mut self, record: &Record<'_>, apply: &mut dyn FnMut(&[u8], Position) -> Result<()>) -> Result<()> {
+    fn take(&mut self, record: &Record<'_>, apply: Apply<'_>) -> Result<()> {
+        apply(Replayed::Committed(record.committed))?;
         let Kind::Batch { first, last } = record.kind else { return Ok(()) };
         self.expected += 1;
-        self.last_timestamp = record.timestamp().or(self.last_timestamp);
         if first {
             // A chain that never ended ran out of disk space, and its commit failed.
             self.chain.clear();
         }
         self.chain.extend_from_slice(record.payload);
         if last {
-            apply(&self.chain, record.index)?;
+            apply(Replayed::Batch(&self.chain, record.index))?;
             self.applied = record.index;
         }
         Ok(())

@@ -10,6 +10,8 @@ mod node;
 mod recent;
 mod writer;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use arena::Arena;
@@ -21,7 +23,7 @@ pub use recent::Recent;
 use writer::{Writer, WriterState};
 
 use crate::range::compare_keys;
-use crate::{KeyRange, TableId};
+use crate::{Direction, KeyRange, TableId};
 
 /// One node in four is a level higher, so this serves some sixteen million keys.
 const LEVELS: usize = 12;
@@ -76,6 +78,22 @@ impl Memtable {
     /// The memtable to follow this one, sized on the guess that the writes stay of the same kind.
     pub fn successor(&self, largest: usize) -> Self {
         Self::new(self.generation + 1, if self.is_bulk_load() { largest.min(LIMIT_FOR_APPENDS) } else { largest })
+    }
+
+    /// What `memtables`, newest first, held at `position`, without what was written later.
+    pub fn as_of(memtables: &[Arc<Self>], position: u64, generation: u64, limit: usize) -> Self {
+        let copy = Self::new(generation, limit);
+        let tables: BTreeSet<TableId> = memtables.iter().flat_map(|memtable| memtable.writer().tables()).collect();
+        for table in tables {
+            let layers = memtables.iter().map(|memtable| (memtable, position));
+            let (mut recent, mut writer) =
+                (Recent::new(layers, table, &KeyRange::default(), Direction::Forward), copy.writer());
+            while let Some(entry) = recent.entry() {
+                writer.put(table, std::iter::once(entry), position);
+                recent.advance();
+            }
+        }
+        copy
     }
 
     pub fn is_outgrown_by(&self, bytes: usize) -> bool {

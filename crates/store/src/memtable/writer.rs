@@ -106,6 +106,10 @@ impl<'a> Writer<'a> {
         memtable.bytes.store(arena.bytes() + backlog_bytes, Ordering::Relaxed);
     }
 
+    pub fn tables(&self) -> Vec<TableId> {
+        self.state.tables.keys().copied().collect()
+    }
+
     pub fn keys_of(&self, table: TableId) -> u64 {
         self.state.tables.get(&table).map_or(0, |state| state.keys)
     }

@@ -7,6 +7,7 @@ mod disk_space;
 mod folder;
 mod history;
 mod mapping;
+mod member;
 mod model;
 mod readahead;
 mod runs;

@@ -1,0 +1,10 @@
+//! Replica sets of real processes, each behind a proxy that can cut it off.
+
+mod administration;
+mod client;
+mod faults;
+mod joining;
+mod proxy;
+mod reading;
+mod set;
+mod writing;
