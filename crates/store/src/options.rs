@@ -79,9 +79,11 @@ impl Options {
         self.memory_budget / 2
     }
 
-    /// A quarter is left for what an allocator cannot reuse when pages of one size give way to those of another.
+    /// Memtables overshoot, checkpoints need buffers, and both keep spare memory for the next. Of what that leaves, a quarter
+    /// is for what an allocator cannot reuse when pages of one size give way to those of another.
     pub(crate) fn page_budget(&self) -> usize {
-        (self.memory_budget - 2 * self.largest_memtable()) / 4 * 3
+        let working_room = (self.memory_budget / 4).min(56 * MIB);
+        (self.memory_budget - 2 * self.largest_memtable() - working_room) / 4 * 3
     }
 }
 

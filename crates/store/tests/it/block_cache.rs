@@ -22,7 +22,7 @@ fn on(device: &SimulatedDisk) -> CacheDevice {
 
 /// The page cache holds about a third of what [`filled`] makes.
 fn cached(device: CacheDevice, size: u64, throttle: Option<u8>) -> Options {
-    Options { memory_budget: 96 << 10, block_cache: Some(BlockCacheOptions { device, size, throttle }), ..options() }
+    Options { memory_budget: 144 << 10, block_cache: Some(BlockCacheOptions { device, size, throttle }), ..options() }
 }
 
 fn filled(options: Options) -> (Store, TableId) {
