@@ -91,7 +91,9 @@ impl<'a> Record<'a> {
         let (checksum, kind_and_size) = (reader.u32()?, reader.u32()?);
         let kind = Kind::from_tag(kind_and_size as u8)?;
         let (committed, index, synced) = (Position(reader.u64()?), reader.u64()?, reader.u64()?);
-        let payload = reader.take(kind_and_size as usize >> 8).filter(|_| plausible.contains(&index))?;
+        let payload = reader
+            .take(kind_and_size as usize >> 8)
+            .filter(|_| plausible.contains(&index) && synced.max(committed.0) < index)?;
         let record = Self { kind, index: Position(index), synced: Position(synced), committed, payload };
         Some((record, crc32c(&bytes[4..HEADER_SIZE + payload.len()]) ^ salt.0 == checksum))
     }
