@@ -253,7 +253,14 @@ impl Replica {
                 config_version: known.map_or(-1, |report| report.config_version),
                 uptime: Duration::from_secs(known.map_or(0, |report| report.uptime_seconds)),
                 contact: contact.map(|contact| (contact.heard.elapsed(), contact.round_trip)),
-                state: report.map(|report| report.state),
+                // A report can be older than the last election.
+                state: report.map(|report| {
+                    if report.state == State::Primary && report.term < view.term {
+                        State::Secondary
+                    } else {
+                        report.state
+                    }
+                }),
             }
         };
         view.config.iter().flat_map(|config| &config.members).map(status).collect()

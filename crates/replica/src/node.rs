@@ -119,6 +119,11 @@ impl Node {
         self.raft.load_full().ok_or_else(|| io::Error::other("it is not taking part in the set just now"))
     }
 
+    /// False once it has been stopped on purpose.
+    pub fn is_running(&self, raft: &Arc<Raft>) -> bool {
+        self.raft().is_ok_and(|current| Arc::ptr_eq(&current, raft))
+    }
+
     /// Whether the election timeout has changed since Raft was started.
     pub fn has_old_timers(&self) -> bool {
         self.raft()

@@ -51,9 +51,11 @@ pub async fn run(node: Arc<Node>) {
             (raft.server_metrics(), tokio::time::Instant::now() + if is_elected { HASTY_ROUND } else { ROUND });
         let part = |metrics: &openraft::metrics::RaftServerMetrics<Types>| (metrics.state, metrics.vote);
         let before = part(&metrics.borrow_watched());
-        while matches!(tokio::time::timeout_at(end, metrics.changed()).await, Ok(Ok(())))
-            && part(&metrics.borrow_watched()) == before
-        {}
+        while part(&metrics.borrow_watched()) == before && tokio::time::Instant::now() < end {
+            if let Ok(Err(_)) = tokio::time::timeout_at(end, metrics.changed()).await {
+                tokio::time::sleep_until(end).await;
+            }
+        }
     }
 }
 
@@ -104,7 +106,15 @@ impl Supervisor {
 
     async fn keep_raft_running(&mut self) {
         let node = &self.node;
-        let failure = node.metrics().and_then(|metrics| metrics.running_state.err());
+        // A panic leaves no trace in the metrics.
+        let failure = match node.raft() {
+            Ok(raft) => tokio::time::timeout(ROUND, raft.with_raft_state(|_| ()))
+                .await
+                .ok()
+                .and_then(Result::err)
+                .filter(|_| node.is_running(&raft)),
+            Err(_) => None,
+        };
         if (failure.is_some() || node.has_old_timers() || node.is_halted())
             && self.last_restart.is_none_or(|last| last.elapsed() >= RETRY_INTERVAL)
         {

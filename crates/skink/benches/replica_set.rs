@@ -5,6 +5,7 @@
 //! - Inserts: 16 connections insert documents of 200 bytes, one at a time. CPU time is that of all three members.
 //! - A hot document: 16 connections `$inc` the same one.
 //! - A secondary's reads: one connection reads by `_id` every 2 ms, first with no writes and then during those inserts.
+//!   That member and its reader get one core to themselves, as if on a machine of their own, and all else gets the others.
 //! - Failover: from `kill -9` of the primary to the end of a driver's next insert.
 //!
 //! Each figure is the median of three turns. The clients share the machine's cores with the members.
@@ -16,6 +17,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use rustix::process::Pid;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use skink_value::{ArrayBuf, Doc, DocBuf, Value, array, doc};
 use tempfile::TempDir;
 
@@ -138,9 +141,9 @@ impl Set {
     }
 
     /// In microseconds.
-    fn secondary_p95(&self, documents: i64) -> f64 {
+    fn secondary_p95(&self, secondary: usize, documents: i64) -> f64 {
         let (mut connection, start, mut times) =
-            (Connection::to(self.ports[(self.primary() + 1) % 3]).unwrap(), Instant::now(), Vec::new());
+            (Connection::to(self.ports[secondary]).unwrap(), Instant::now(), Vec::new());
         while start.elapsed() < TURN {
             let filter = doc! { "_id": fastrand::i64(0..documents) };
             let find = doc! { "find": "items", "filter": filter, "$readPreference": doc! { "mode": "secondary" }, "$db": "bench" };
@@ -170,6 +173,13 @@ impl Set {
     }
 }
 
+fn confine(process: u32, cores: &CpuSet) {
+    for thread in std::fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten() {
+        // A thread may have ended.
+        _ = sched_setaffinity(thread.file_name().to_str().and_then(|id| Pid::from_raw(id.parse().ok()?)), cores);
+    }
+}
+
 fn medians<const N: usize>(mut turn: impl FnMut() -> [f64; N]) -> [f64; N] {
     let turns = [(); TURNS].map(|()| turn());
     std::array::from_fn(|figure| {
@@ -190,12 +200,28 @@ fn measure(name: &str, program: Vec<String>) {
     println!("{name}: {rate:.0} updates a second of a hot document");
 
     let documents = next_id.load(Ordering::Relaxed);
-    let [idle, busy, ratio] = medians(|| {
-        let idle = set.secondary_p95(documents);
-        let busy = std::thread::scope(|scope| (scope.spawn(|| set.load(&insert)), set.secondary_p95(documents)).1);
-        [idle, busy, busy / idle]
+    let (all_cores, secondary) = (sched_getaffinity(None).unwrap(), (set.primary() + 1) % 3);
+    let (mut own_core, mut other_cores) = (CpuSet::new(), all_cores);
+    let first = (0..CpuSet::MAX_CPU).find(|&core| all_cores.is_set(core)).unwrap();
+    own_core.set(first);
+    other_cores.unset(first);
+    for (place, member) in set.members.iter().enumerate() {
+        confine(member.id(), if place == secondary { &own_core } else { &other_cores });
+    }
+    sched_setaffinity(None, &own_core).unwrap();
+    let load = || sched_setaffinity(None, &other_cores).map(|()| set.load(&insert)).expect("two cores");
+    let [idle, busy, ratio, rate] = medians(|| {
+        let idle = set.secondary_p95(secondary, documents);
+        let (busy, [rate, _]) = std::thread::scope(|scope| {
+            let writers = scope.spawn(load);
+            (set.secondary_p95(secondary, documents), writers.join().unwrap())
+        });
+        [idle, busy, busy / idle, rate]
     });
-    println!("{name}: a secondary's p95 is {idle:.0} µs idle and {busy:.0} µs under replication ({ratio:.2} times)");
+    set.members.iter().map(Child::id).chain([std::process::id()]).for_each(|process| confine(process, &all_cores));
+    println!(
+        "{name}: a secondary's p95 is {idle:.0} µs idle and {busy:.0} µs under {rate:.0} inserts a second ({ratio:.2} times)"
+    );
 
     let mut all = Vec::new();
     let [seconds] = medians(|| [*all.push_mut(set.failover_seconds())]);
