@@ -4,6 +4,7 @@
 //! internal to Skink, and its API may change in any release.
 
 mod accumulator;
+mod band;
 mod context;
 pub mod expression;
 pub mod filter;
@@ -25,6 +26,7 @@ pub mod update;
 mod workspace;
 
 pub use accumulator::accumulator_names;
+pub use band::Band;
 pub use context::Context;
 pub use interrupt::{Interrupt, Phase, Progress, Watch};
 pub use operator::{Description, Metadata, Operator, Plan, Row};

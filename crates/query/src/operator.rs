@@ -4,7 +4,7 @@ use skink_value::{Doc, DocBuf, Layout, Result, Value};
 use smallvec::SmallVec;
 
 use crate::parallel::Division;
-use crate::{Context, RecordId};
+use crate::{Band, Context, RecordId};
 
 pub type Plan = Box<dyn Operator>;
 
@@ -20,6 +20,9 @@ pub trait Operator: Send {
     fn release(&mut self);
 
     fn describe(&self) -> Description;
+
+    /// Says that from now on, rows outside the band are of no use. The operator may leave them out.
+    fn narrow(&mut self, _band: Band) {}
 
     /// For a collection scan that has not started, and the stages above it that take each row by itself.
     fn divide(&self) -> Option<Division> {

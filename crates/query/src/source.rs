@@ -6,6 +6,7 @@ use std::sync::Arc;
 use skink_value::key::Direction;
 use skink_value::{ArrayBuf, Collation, Doc, Namespace, Result};
 
+use crate::Band;
 use crate::index::Index;
 use crate::plan::{PlanCache, PlanNotes};
 use crate::statistics::IndexStatistics;
@@ -103,6 +104,11 @@ pub trait Source {
         None
     }
 
+    /// Whether each stage's count of rows will be shown.
+    fn is_explained(&self) -> bool {
+        false
+    }
+
     /// Where the planner says what it considered, if the query is being explained.
     fn plan_notes(&self) -> Option<&PlanNotes> {
         None
@@ -126,6 +132,12 @@ pub trait RecordCursor: Send {
     fn advance(&mut self) -> Result<bool>;
     fn id(&self) -> RecordId;
     fn document(&self) -> &Doc;
+
+    /// May pass over next records that lie outside one of the bands, and counts them. The next call must be to `advance`.
+    /// From one call to the next, the bands may only narrow.
+    fn skip(&mut self, _bands: &[Band]) -> u64 {
+        0
+    }
 }
 
 /// Starts before its first entry. It pins its snapshot for as long as it lives.

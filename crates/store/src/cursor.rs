@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::overlay::Overlay;
 use crate::tree::TreeCursor;
 use crate::version::Version;
-use crate::{Damage, Direction, KeyRange, Result, Snapshot, TableId};
+use crate::{Damage, Direction, KeyRange, Result, Sieve, Snapshot, TableId};
 
 /// Starts before its first entry, and keeps its snapshot alive.
 pub struct Cursor {
@@ -87,6 +87,17 @@ impl Cursor {
             }
         }
         self.lost.as_deref().map_or(Ok(false), |damage| Err(damage.clone().into()))
+    }
+
+    /// Passes over some or none of the next entries that `sift` rules out, without reading them, and counts them. The next call
+    /// must be to [`Self::advance`]. What `sift` has ruled out once, it must always.
+    #[inline]
+    pub fn skip(&mut self, sift: impl FnOnce(&mut Sieve<'_>)) -> u64 {
+        if self.at != At::Tree || self.direction != Direction::Forward {
+            return 0;
+        }
+        let end = || self.recent.entry().map(|(key, _)| key).into_iter().chain(self.range.end.as_deref()).min();
+        self.tree.skip(end, sift)
     }
 
     #[inline]

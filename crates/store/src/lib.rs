@@ -42,6 +42,7 @@ pub use snapshot::{Bytes, Snapshot};
 pub use standing::{CopyPlace, EntryId, Membership, Role, Stamp, Standing};
 pub use table::{TableId, TableKind, Totals};
 pub use transaction::Transaction;
+pub use tree::Sieve;
 
 /// While this is set, a fuzzer's changes reach the decoders behind the checksums. It has no effect in any other build.
 #[cfg(feature = "simulation")]

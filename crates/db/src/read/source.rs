@@ -7,7 +7,7 @@ use std::sync::Arc;
 use skink_query::index::{Index, IndexKey};
 use skink_query::plan::{PlanCache, PlanNotes};
 use skink_query::statistics::IndexStatistics;
-use skink_query::{Extent, IndexCursor, KeyRange, RecordCursor, RecordId, SharedSource, Source, ViewStages};
+use skink_query::{Band, Extent, IndexCursor, KeyRange, RecordCursor, RecordId, SharedSource, Source, ViewStages};
 use skink_store::{Snapshot, TableId};
 use skink_value::key::Direction;
 use skink_value::{Doc, Namespace, Result, ensure};
@@ -212,6 +212,10 @@ impl Source for View<'_> {
         self.collection.map(|collection| &collection.plan_cache)
     }
 
+    fn is_explained(&self) -> bool {
+        self.counted.get() == Counted::ALL
+    }
+
     fn plan_notes(&self) -> Option<&PlanNotes> {
         self.notes
     }
@@ -237,6 +241,16 @@ impl RecordCursor for Records {
 
     fn document(&self) -> &Doc {
         Doc::from_trusted(self.cursor.value())
+    }
+
+    fn skip(&mut self, bands: &[Band]) -> u64 {
+        let skipped = self.cursor.skip(|sieve| {
+            for band in bands {
+                sieve.keep_within(band.name(), |value| band.measure(Doc::from_trusted(value)), band.bounds());
+            }
+        });
+        Effort::count_documents(skipped);
+        skipped
     }
 }
 

@@ -1,5 +1,6 @@
 mod bulk;
 mod changes;
+mod columns;
 mod concurrency;
 mod crash;
 mod embedded;

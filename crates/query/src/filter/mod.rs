@@ -31,8 +31,8 @@ use parse::{Parser, Place};
 pub(crate) use test::{Comparison, Test};
 pub(crate) use traverse::for_each_value;
 
-use crate::Scope;
 use crate::geo::Near;
+use crate::{Band, Scope};
 
 /// Every filter operator that Skink implements.
 pub fn operator_names() -> impl Iterator<Item = &'static str> {
@@ -200,6 +200,21 @@ impl Filter {
     #[inline]
     pub(crate) fn clauses(&self) -> impl Iterator<Item = (usize, &Node)> + Clone {
         self.compiled.clauses.iter().enumerate().filter(|&(position, _)| !self.settled.contains(position))
+    }
+
+    /// What a match lies within. Clauses after one that can fail have no say, as ruling a document out would hide its error.
+    pub(crate) fn bands(&self) -> Vec<Band> {
+        let mut bands = Vec::new();
+        for (_, clause) in self.clauses().take_while(|(_, clause)| !clause.can_fail()) {
+            if let Node::Path(Predicate { path, test: Test::Compare(comparison, operand) }) = clause {
+                Band::new(path, *comparison, operand.get()).into_iter().for_each(|band| band.add_to(&mut bands));
+            }
+        }
+        bands
+    }
+
+    pub(crate) fn can_fail(&self) -> bool {
+        self.clauses().any(|(_, clause)| clause.can_fail())
     }
 
     /// The `$near` clause, which only a plan can answer.

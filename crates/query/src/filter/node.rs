@@ -119,6 +119,16 @@ impl Node {
         matches!(self, Node::Or(branches) if branches.is_empty())
     }
 
+    /// Whether testing a document might be an error. It errs towards yes.
+    pub(super) fn can_fail(&self) -> bool {
+        match self {
+            Node::And(nodes) | Node::Or(nodes) => nodes.iter().any(Node::can_fail),
+            Node::Not(node) => node.can_fail(),
+            Node::Path(Predicate { test, .. }) => matches!(test, Test::In(_) | Test::Regex(_) | Test::ElemMatch(_)),
+            Node::Expr { .. } | Node::Schema { .. } | Node::Text(_) | Node::Sample(_) => true,
+        }
+    }
+
     /// The nodes that must all hold for this one to.
     pub fn conjuncts(&self) -> &[Node] {
         if let Node::And(clauses) = self { clauses } else { std::slice::from_ref(self) }

@@ -10,7 +10,7 @@ use skink_value::Result;
 use skink_value::key::Direction;
 
 use super::{Morsels, SpreadScan, Turn};
-use crate::{Context, Plan, Row};
+use crate::{Band, Context, Plan, Row};
 
 /// Makes copies of a plan that each read some of the records, and have counted nothing yet.
 pub struct Division {
@@ -37,6 +37,11 @@ pub(crate) trait Digest: Send + Sync + 'static {
 
     /// Returns about how much memory the part now takes.
     fn add(&self, part: &mut Self::Part, row: Row<'_>) -> Result<usize>;
+
+    /// What a row must lie within to matter to a part that has just been started.
+    fn band(&self, _part: &Self::Part) -> Option<Band> {
+        None
+    }
 }
 
 /// The share that must be done in order.
@@ -46,6 +51,11 @@ pub(crate) trait Gather {
     fn digest(&mut self) -> Self::Digest;
 
     fn take_row(&mut self, row: Row<'_>, context: &Context<'_>) -> Result<()>;
+
+    /// What the rows to come must lie within to matter. Unless `is_new_input`, only if that is news.
+    fn band(&mut self, _is_new_input: bool) -> Option<Band> {
+        None
+    }
 
     /// Has the effect of [`Self::take_row`] on each of the part's rows. Or else it has none and returns false, having
     /// told the digest to make parts of another kind.
@@ -84,8 +94,10 @@ fn drain_in_morsels(input: &mut Plan, stage: &mut impl Gather, context: &Context
 }
 
 fn take_rows(input: &mut Plan, stage: &mut impl Gather, context: &Context<'_>) -> Result<()> {
+    stage.band(true).into_iter().for_each(|band| input.narrow(band));
     while input.advance(context)? {
         stage.take_row(input.row(), context)?;
+        stage.band(false).into_iter().for_each(|band| input.narrow(band));
     }
     Ok(())
 }
@@ -99,6 +111,7 @@ fn spread<G: Gather>(input: &Plan, stage: &mut G, context: &Context<'_>) -> Opti
     let (digest, shared) = (stage.digest(), Arc::clone(&division));
     let scan = SpreadScan::new(morsels, context.workspace, move |ids, context, errand| {
         let (mut copy, mut part) = ((shared.copy)(ids), digest.start());
+        digest.band(&part).into_iter().for_each(|band| copy.narrow(band));
         while copy.advance(context)? {
             errand.hold(digest.add(&mut part, copy.row())?)?;
         }

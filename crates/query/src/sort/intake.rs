@@ -6,7 +6,7 @@ use skink_value::Result;
 
 use super::{Buffer, SortOrder, Sorter};
 use crate::parallel::{Digest, Gather};
-use crate::{Context, Row};
+use crate::{Band, Context, Row};
 
 /// The sorter's cutoff as it was a while ago. It comes from earlier rows only, so it holds for ties too.
 type SharedCutoff = Arc<RwLock<Option<Vec<u8>>>>;
@@ -16,11 +16,16 @@ pub(super) struct Intake<'a> {
     pub sorter: Sorter,
     key: Vec<u8>,
     cutoff: Option<SharedCutoff>,
+    /// Whether the input may leave out rows beyond the cutoff. It then cannot count them.
+    narrows: bool,
+    /// The cutoff that the input was last told of, and whether a row has been kept since.
+    told: Vec<u8>,
+    has_grown: bool,
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(order: &'a SortOrder, sorter: Sorter) -> Self {
-        Self { order, sorter, key: Vec::new(), cutoff: None }
+    pub fn new(order: &'a SortOrder, sorter: Sorter, narrows: bool) -> Self {
+        Self { order, sorter, key: Vec::new(), cutoff: None, narrows, told: Vec::new(), has_grown: false }
     }
 }
 
@@ -29,7 +34,7 @@ impl Gather for Intake<'_> {
 
     fn digest(&mut self) -> SortDigest {
         let cutoff = Arc::clone(self.cutoff.insert(SharedCutoff::default()));
-        SortDigest { order: self.order.clone(), limit: self.sorter.limit(), cutoff }
+        SortDigest { order: self.order.clone(), limit: self.sorter.limit(), cutoff, narrows: self.narrows }
     }
 
     #[inline]
@@ -37,8 +42,17 @@ impl Gather for Intake<'_> {
         context.interrupt.tick()?;
         if self.order.key_below(row, self.sorter.cutoff(), &mut self.key)? {
             self.sorter.push_pieces(&self.key, &[row.document.as_bytes(), &row.metadata.to_bytes()])?;
+            self.has_grown = true;
         }
         Ok(())
+    }
+
+    #[inline]
+    fn band(&mut self, is_new_input: bool) -> Option<Band> {
+        let is_worth_a_look = self.narrows && (std::mem::take(&mut self.has_grown) || is_new_input);
+        let cutoff = is_worth_a_look.then(|| self.sorter.cutoff())??;
+        (is_new_input || cutoff != self.told).then(|| cutoff.clone_into(&mut self.told))?;
+        self.order.band_below(cutoff)
     }
 
     fn take_part(&mut self, part: Part, _: &Context<'_>) -> Result<bool> {
@@ -55,6 +69,7 @@ pub(super) struct SortDigest {
     order: SortOrder,
     limit: usize,
     cutoff: SharedCutoff,
+    narrows: bool,
 }
 
 pub(super) struct Part {
@@ -81,5 +96,9 @@ impl Digest for SortDigest {
             }
         }
         Ok(pairs.size())
+    }
+
+    fn band(&self, part: &Part) -> Option<Band> {
+        self.order.band_below(part.cutoff.as_ref().filter(|_| self.narrows)?)
     }
 }

@@ -25,7 +25,7 @@ impl Sort {
 
     fn sort_input(&mut self, context: &Context<'_>) -> Result<Sorted> {
         let sorter = Sorter::new(context.workspace, self.allow_disk_use).with_limit(self.limit.unwrap_or(u64::MAX));
-        let mut intake = Intake::new(&self.order, sorter);
+        let mut intake = Intake::new(&self.order, sorter, !context.source.is_explained());
         drain(&mut self.input, &mut intake, context)?;
         self.input.release();
         intake.sorter.finish(context.interrupt)

@@ -2,7 +2,7 @@
 //!
 //! A row sorts by the first key that it would have in an index on the same fields, so an index can stand in for a sort.
 
-use skink_value::key::{self, Direction};
+use skink_value::key::{self, Direction, KeyReader};
 use skink_value::{
     Code, Collation, Doc, DocBuf, Error, Field, FieldPath, MAX_MESSAGE_DEPTH, Number, Result, Value, array_index, bail,
     doc, ensure, error,
@@ -10,9 +10,10 @@ use skink_value::{
 
 use super::operator::Sort;
 use crate::expression::Measure;
+use crate::filter::Comparison;
 use crate::index::tuples::{self, Slot};
 use crate::index::{KeyField, MAX_KEY_FIELDS, Multikey};
-use crate::{Plan, Row, Scope};
+use crate::{Band, Plan, Row, Scope};
 
 #[derive(Clone, Debug)]
 pub struct SortOrder {
@@ -94,6 +95,13 @@ impl SortOrder {
             }
         }
         Ok(cutoff.is_none_or(|cutoff| **key < *cutoff))
+    }
+
+    /// Holds the rows whose keys are below `cutoff`, and those of which [`Self::key_below`] could fail.
+    pub(super) fn band_below(&self, cutoff: &[u8]) -> Option<Band> {
+        let KeyField { path, direction } = self.fields.first().filter(|_| self.is_plain && self.fields.len() <= 2)?;
+        let comparison = if *direction == Direction::Ascending { Comparison::Lte } else { Comparison::Gte };
+        Band::new(path, comparison, KeyReader::approximate(cutoff).next(*direction)?.get())
     }
 
     /// The operator that sorts `input` and keeps its first `limit` rows.

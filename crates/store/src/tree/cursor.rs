@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::page::Slot;
 use super::pager::Need;
 use super::readahead::{Lookahead, nearest};
-use super::{Node, Page, Pager, Path};
+use super::{Node, Page, Pager, Path, Sieve};
 use crate::{Direction, KeyRange, Result, TableId};
 
 /// It can overshoot the range within the last leaf: the caller compares keys with the range's far end.
@@ -16,12 +16,14 @@ pub struct TreeCursor {
     leaf: Option<Arc<Page>>,
     slot: Slot,
     lookahead: Lookahead,
+    /// For each entry of the leaf, once it has been sifted.
+    is_wanted: Vec<bool>,
 }
 
 impl TreeCursor {
     pub fn new(table: TableId, root: Option<Node>) -> Self {
-        let (leaf, slot, lookahead) = Default::default();
-        Self { root, path: Path::new(table), leaf, slot, lookahead }
+        let (leaf, slot, lookahead, is_wanted) = Default::default();
+        Self { root, path: Path::new(table), leaf, slot, lookahead, is_wanted }
     }
 
     /// The current key and value; a tombstone has no value.
@@ -42,6 +44,28 @@ impl TreeCursor {
             self.seek(root, range, direction, pager)?;
         }
         Ok(())
+    }
+
+    /// Going forward, passes over the next entries of this leaf that `sift` rules out, and counts them. A leaf that may reach
+    /// `end` or beyond is not sifted. It is then on no entry, until it advances.
+    #[inline]
+    pub fn skip<'a>(&mut self, end: impl FnOnce() -> Option<&'a [u8]>, sift: impl FnOnce(&mut Sieve<'_>)) -> u64 {
+        let Some(leaf) = &self.leaf else { return 0 };
+        if self.is_wanted.is_empty() {
+            self.is_wanted.resize(leaf.count(), true);
+            if end().is_none_or(|end| self.path.bounds().end.is_some_and(|leaf_end| leaf_end <= end)) {
+                sift(&mut Sieve::new(leaf, &mut self.is_wanted));
+                if 2 * self.is_wanted.iter().filter(|&&is_wanted| is_wanted).count() < leaf.count() {
+                    leaf.prefetch_wanted(&self.is_wanted);
+                }
+            }
+        }
+        let ahead = &self.is_wanted[self.slot.index + 1..];
+        let skipped = ahead.iter().position(|&is_wanted| is_wanted).unwrap_or(ahead.len());
+        if skipped > 0 {
+            self.slot.skip_until(leaf, self.slot.index + 1 + skipped);
+        }
+        skipped as u64
     }
 
     fn seek(&mut self, root: Node, range: &KeyRange, direction: Direction, pager: &Pager) -> Result<()> {
@@ -88,5 +112,6 @@ impl TreeCursor {
     fn enter(&mut self, leaf: Arc<Page>, index: usize) {
         self.slot.move_to(&leaf, index);
         self.leaf = Some(leaf);
+        self.is_wanted.clear();
     }
 }

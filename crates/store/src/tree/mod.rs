@@ -1,6 +1,7 @@
 //! A table's checkpointed contents: an immutable B+tree, its *base*, and any runs above it.
 
 mod builder;
+mod columns;
 mod cursor;
 mod merge;
 mod packing;
@@ -16,6 +17,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use builder::{Builder, Output};
+pub use columns::Sieve;
 pub use cursor::TreeCursor;
 pub use merge::Merge;
 pub use page::Page;

@@ -16,6 +16,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::columns::Columns;
 use super::shortcut::Shortcut;
 use crate::codec::{Put, Reader};
 use crate::data::BlockRef;
@@ -39,6 +40,7 @@ pub struct Page {
     prefix: SmallVec<[u8; 24]>,
     /// One for each child.
     pub(super) shortcuts: Box<[Shortcut]>,
+    pub(super) columns: Columns,
 }
 
 #[derive(Clone, Copy)]
@@ -147,7 +149,7 @@ impl Page {
         let with_head = |at| Restart { at, head: head(key_at(at).get(prefix.len()..).unwrap_or_default()) };
         let restarts = restarts.into_iter().map(with_head).collect();
         let shortcuts = (0..if level > 0 { count } else { 0 }).map(|_| Shortcut::default()).collect();
-        Some(Self { body, level, count, restarts, prefix, shortcuts })
+        Some(Self { body, level, count, restarts, prefix, shortcuts, columns: Columns::default() })
     }
 
     pub fn body(&self) -> &[u8] {
@@ -172,7 +174,8 @@ impl Page {
         [size_of::<Self>() + 16, self.body.capacity(), size_of_val(&*self.restarts), size_of_val(&*self.shortcuts)]
             .map(allocated)
             .iter()
-            .sum()
+            .sum::<usize>()
+            + Columns::memory(self)
     }
 
     #[inline]
@@ -209,6 +212,18 @@ impl Page {
         for _ in 0..self.count {
             prefetch(self.body.as_ptr().wrapping_add(at.value as usize), 128);
             self.entry(&mut at);
+        }
+    }
+
+    /// For a scan that will read only these entries.
+    pub fn prefetch_wanted(&self, is_wanted: &[bool]) {
+        let groups = self.restarts.iter().zip(is_wanted.chunks(1 << LEAF_RESTART_SHIFT));
+        for (&Restart { mut at, .. }, group) in groups {
+            for &is_wanted in &group[..group.iter().rposition(|&is_wanted| is_wanted).map_or(0, |last| last + 1)] {
+                if let Some(span) = self.entry(&mut at).value.filter(|_| is_wanted) {
+                    prefetch(self.body.as_ptr().wrapping_add(span.start), span.len().min(384));
+                }
+            }
         }
     }
 
@@ -279,6 +294,19 @@ impl Slot {
             prefetch(page.body.as_ptr().wrapping_add(self.next.value as usize + SCAN_LEAD), size);
         }
         more
+    }
+
+    /// Moves on so that the next step is to `index`, which may be the page's count. Until then it is on no entry.
+    #[inline]
+    pub fn skip_until(&mut self, page: &Page, index: usize) {
+        let restart = index >> restart_shift(page.level);
+        if index < page.count {
+            if restart > self.index >> restart_shift(page.level) {
+                (self.next, self.index) = (page.restarts[restart].at, (restart << restart_shift(page.level)) - 1);
+            }
+            (self.index + 1..index).for_each(|_| self.read(page));
+        }
+        self.index = index - 1;
     }
 
     #[inline(always)]

@@ -21,6 +21,11 @@ impl<'a> KeyReader<'a> {
         Self { rest: key, types: TypeReader(types.iter()), mask: 0 }
     }
 
+    /// For a key without its type bits. If its first part is a number, that is read as a double which is close to it.
+    pub fn approximate(key: &'a [u8]) -> Self {
+        Self::new(key, &[super::type_bits::DOUBLE])
+    }
+
     pub fn next(&mut self, direction: Direction) -> Option<ValueBuf> {
         let first = self.start_part(direction)?;
         self.value(first, MAX_MESSAGE_DEPTH)

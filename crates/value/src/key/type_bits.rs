@@ -7,7 +7,7 @@ use crate::{Decimal, Number, Value};
 
 const PLAIN: u8 = 0;
 const LONG: u8 = 1;
-const DOUBLE: u8 = 2;
+pub(super) const DOUBLE: u8 = 2;
 /// Followed by the eight bytes of a NaN or of -0.0.
 const ODD_DOUBLE: u8 = 3;
 /// Followed by the decimal's sixteen bytes.

@@ -12,10 +12,12 @@ use super::scan_ahead::{self, Matches};
 use super::{direction_name, filter_details, record_row};
 use crate::filter::Filter;
 use crate::parallel::{Division, SpreadScan, Turn};
-use crate::{Context, Description, Operator, RecordCursor, RecordId, Row, Source};
+use crate::{Band, Context, Description, Operator, RecordCursor, RecordId, Row, Source};
 
 pub(in crate::plan) struct CollectionScan {
     filter: Filter,
+    /// What the filter and the stage above have ruled out.
+    bands: Vec<Band>,
     direction: Direction,
     place: Place,
     layout: Layout,
@@ -45,7 +47,8 @@ impl CollectionScan {
 
     fn at(place: Place, filter: Filter, direction: Direction) -> Self {
         let (layout, ahead, collection_size, examined, rows) = Default::default();
-        Self { filter, direction, place, layout, ahead, solo_bytes: usize::MAX, collection_size, examined, rows }
+        let bands = filter.bands();
+        Self { filter, bands, direction, place, layout, ahead, solo_bytes: usize::MAX, collection_size, examined, rows }
     }
 
     /// Finds a row where the scan is, or else moves on to the next place.
@@ -60,13 +63,15 @@ impl CollectionScan {
                         break;
                     }
                 }
+                let skipped = if self.bands.is_empty() { 0 } else { cursor.skip(&self.bands) };
+                self.examined += skipped;
                 if !cursor.advance()? {
                     break;
                 }
                 context.interrupt.tick()?;
                 let document = cursor.document();
                 self.examined += 1;
-                self.solo_bytes = self.solo_bytes.saturating_sub(document.size());
+                self.solo_bytes = self.solo_bytes.saturating_sub(document.size() * (1 + skipped as usize));
                 if self.filter.matches_next(document, &mut self.layout)? {
                     return Ok(true);
                 }
@@ -145,6 +150,12 @@ impl Operator for CollectionScan {
             rows: self.rows,
             documents_examined: self.examined,
             ..Description::default()
+        }
+    }
+
+    fn narrow(&mut self, band: Band) {
+        if !self.filter.can_fail() {
+            band.add_to(&mut self.bands);
         }
     }
 

@@ -19,13 +19,16 @@ pub(super) fn spread(
     morsels.skip_through(after);
     let scan = SpreadScan::new(morsels, context.workspace, move |ids, context, errand| {
         let (mut records, mut matches) = (context.source.scan_part(ids, direction), Matches::default());
-        let mut layout = Layout::default();
+        let (mut layout, bands) = (Layout::default(), filter.bands());
         while records.advance()? {
             context.interrupt.tick()?;
             matches.examined_since += 1;
             if filter.matches_next(records.document(), &mut layout)? {
                 errand.hold(matches.size() + records.document().size())?;
                 matches.push(records.id(), records.document());
+            }
+            if !bands.is_empty() {
+                matches.examined_since += records.skip(&bands);
             }
         }
         Result::Ok(matches)
