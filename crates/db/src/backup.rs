@@ -4,18 +4,16 @@
 //! that history. It is drawn at the first backup, and a restored folder starts without one.
 
 use std::fs::File;
-use std::path::Path;
 use std::sync::Arc;
 
 use skink_query::Interrupt;
-use skink_store::fs::OsFolder;
-use skink_store::{Image, ImageFile, LogReader, Logged, Store, TableId};
+use skink_store::fs::FileSystem;
+use skink_store::{Direction, Image, ImageFile, KeyRange, LogReader, Logged, Store, TableId};
 use skink_value::{Doc, Result, Timestamp, ensure, error};
 
 use crate::Db;
 use crate::catalog::Catalog;
-use crate::error::{Coded, malformed};
-use crate::validate::walk;
+use crate::error::{Coded, CodedIn, malformed};
 
 /// In the bookkeeping table.
 const TIMELINE_KEY: &[u8] = b"timeline";
@@ -118,6 +116,7 @@ pub struct Verified {
 /// Reads every block of a data file that needs no journal, and checks each table against its counts.
 pub fn verify_image(file: File, interrupt: &Interrupt) -> Result<Verified> {
     let image = ImageFile::open(Arc::new(file)).coded()?;
+    ensure!(!image.needs_log, DataCorruptionDetected, "data.skink is not whole without its journal");
     let collections = Catalog::default().list(&image.snapshot, None)?;
     let mut owners = std::collections::BTreeMap::new();
     for collection in &collections {
@@ -126,15 +125,27 @@ pub fn verify_image(file: File, interrupt: &Interrupt) -> Result<Verified> {
     }
     let mut verified = Verified { time: Timestamp::from_bits(image.timestamp), ..Verified::default() };
     for table in image.tables() {
-        let (owner, mut errors) = (owners.get(&table).copied(), Vec::new());
+        let owner = owners.get(&table).copied();
         let holds_documents = owner.is_some_and(|collection| collection.records == table);
-        let entries = walk(&image.snapshot, owner, table, interrupt, &mut errors, |_, value| {
-            if holds_documents && Doc::validate(value).is_err() { Err(malformed("a document")) } else { Ok(()) }
-        })?;
-        ensure!(errors.is_empty(), DataCorruptionDetected, "data is damaged: {}", errors.join("; "));
+        let (mut entries, mut bytes) = (0, 0);
+        let mut cursor = image.snapshot.scan(table, KeyRange::default(), Direction::Forward);
+        while cursor.advance().coded_in(owner)? {
+            interrupt.tick()?;
+            if holds_documents && Doc::validate(cursor.value()).is_err() {
+                return Err(malformed("a document"));
+            }
+            (entries, bytes) = (entries + 1, bytes + cursor.value().len() as i64);
+        }
+        let recorded = image.snapshot.totals(table);
+        ensure!(
+            (recorded.entries, recorded.value_bytes) == (entries, bytes),
+            DataCorruptionDetected,
+            "data is damaged: table {} holds {entries} entries of {bytes} bytes, but records {recorded:?}",
+            table.0
+        );
         if holds_documents {
             verified.collections += 1;
-            verified.documents += entries;
+            verified.documents += entries.unsigned_abs();
         }
         verified.warnings.extend(image.damaged_twins(table));
     }
@@ -147,13 +158,13 @@ pub struct Restoration(Store);
 impl Restoration {
     pub const DATA_FILE: &str = skink_store::DATA_FILE;
 
-    pub fn open(folder: &Path) -> Result<Self> {
-        Store::open(
-            Arc::new(OsFolder::new(folder).coded()?),
-            skink_store::Options { leaves_set: true, ..Default::default() },
-        )
-        .coded()
-        .map(Self)
+    pub fn open(folder: Arc<dyn FileSystem>) -> Result<Self> {
+        Store::open(folder, skink_store::Options { leaves_set: true, ..Default::default() }).coded().map(Self)
+    }
+
+    /// For reading what it has come to.
+    pub fn into_db(self) -> Db {
+        Db::around(self.0, std::env::temp_dir(), crate::Options::default())
     }
 
     pub fn replay(&self, commit: &Logged) -> Result<()> {

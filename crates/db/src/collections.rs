@@ -261,7 +261,7 @@ pub(crate) fn check_new_name(snapshot: &Snapshot, namespace: &Namespace) -> Resu
     let may_be_created = match collection.strip_prefix("system.") {
         None | Some("js" | "profile" | "users" | "views") => true,
         Some("version" | "roles" | "keys" | "new_users" | "backup_users") => database == "admin",
-        Some("replset") => database == "local",
+        Some("replset" | "healthlog") => database == "local",
         Some(_) => false,
     };
     ensure!(may_be_created, InvalidNamespace, "names that start with 'system.' are reserved: {namespace}");

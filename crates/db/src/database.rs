@@ -160,29 +160,46 @@ impl Db {
         Self::assemble(files, folder.to_owned(), options.for_store(), options)
     }
 
+    /// Opens a folder in order to look at it or to repair it: it is not tidied, and has no maintenance and no threads.
+    pub fn open_untouched(files: Arc<dyn FileSystem>, options: Options) -> Result<Self> {
+        let open = |options: Options| {
+            let store =
+                Store::open(Arc::clone(&files), skink_store::Options { background: false, ..options.for_store() });
+            store.map(|store| Self::around(store, std::env::temp_dir(), options))
+        };
+        match open(options.clone()) {
+            Err(skink_store::Error::IsMember) => open(Options { is_member: true, ..options }),
+            opened => opened,
+        }
+        .coded()
+    }
+
     fn assemble(
         fs: Arc<dyn FileSystem>,
         spill_folder: PathBuf,
         store_options: skink_store::Options,
         options: Options,
     ) -> Result<Self> {
+        let db = Self::around(Store::open(fs, store_options).coded()?, spill_folder, options);
+        if !db.options.is_member {
+            db.drop_leftovers();
+        }
+        Ok(db)
+    }
+
+    pub(crate) fn around(store: Store, spill_folder: PathBuf, options: Options) -> Self {
         let workspace = Workspace::with_workers(crate::read::shared_workers(), options.sort_budget(), move || {
             Ok(Box::new(tempfile::tempfile_in(&spill_folder)?))
         });
-        let store = Arc::new(Store::open(fs, store_options).coded()?);
-        let db = Self {
-            store,
+        Self {
+            store: Arc::new(store),
             catalog: Arc::default(),
             workspace,
             options,
             transaction_bytes: Arc::default(),
             maintenance: Maintenance::default(),
             reads_ahead: false,
-        };
-        if !db.options.is_member {
-            db.drop_leftovers();
         }
-        Ok(db)
     }
 
     /// Before any operation begins to write: at the start, or on becoming the primary.
@@ -195,6 +212,11 @@ impl Db {
     /// Another handle on the folder, whose every read includes the writes that a replica set has yet to commit. Whoever uses
     /// it tells nobody what they read until [`Store::confirm`] has succeeded.
     pub fn for_writers(&self) -> Self {
+        Self { reads_ahead: true, ..self.share() }
+    }
+
+    /// Another handle on the folder. It does no maintenance.
+    pub fn share(&self) -> Self {
         Self {
             store: Arc::clone(&self.store),
             catalog: Arc::clone(&self.catalog),
@@ -202,7 +224,7 @@ impl Db {
             options: self.options.clone(),
             transaction_bytes: Arc::clone(&self.transaction_bytes),
             maintenance: Maintenance::default(),
-            reads_ahead: true,
+            reads_ahead: self.reads_ahead,
         }
     }
 

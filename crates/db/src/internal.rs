@@ -12,15 +12,19 @@ pub use crate::effort::{Effort, SavedEffort};
 pub use crate::error::Coded;
 pub use crate::expiry::Expiry;
 pub use crate::indexes::IndexesCreated;
+pub use crate::integrity::{
+    Anatomy, BlockVisitor, Discrepancy, HEALTH_LOG, IndexValidation, Pacer, Validation, Whereabouts, visit_layout,
+};
 pub use crate::plan_cache::ShapeReport;
 pub use crate::read::{Aggregate, Cursor, Explain, Verbosity, shared_workers};
 pub use crate::receipts::Receipt;
 pub use crate::statistics::IndexReport;
 pub use crate::storage::StorageReport;
 pub use crate::transaction::{Moment, Transaction, Within};
-pub use crate::validate::Validation;
 pub use crate::write::{Delete, Insert, Inserted, Returning, SYSTEM_PROFILE, Update, Updated};
 pub use skink_query::plan::{Count, Distinct, Find, PlanNotes};
 pub use skink_query::{Interrupt, Progress, Watch};
-pub use skink_store::fs::OsFolder;
-pub use skink_store::{BlockCacheFigures, BlockCacheOptions, CacheDevice, Compressor, Io, Lead, Logged, Position};
+pub use skink_store::fs::{FileSystem, OsFolder, Scratch};
+pub use skink_store::{
+    BlockCacheFigures, BlockCacheOptions, CacheDevice, Compressor, Io, Lead, Logged, Position, TableId,
+};

@@ -25,6 +25,7 @@ mod error;
 mod expiry;
 mod index_build;
 mod indexes;
+mod integrity;
 #[doc(hidden)]
 pub mod internal;
 mod layout;
@@ -38,7 +39,6 @@ mod signal;
 mod statistics;
 mod storage;
 mod transaction;
-mod validate;
 mod views;
 mod write;
 

@@ -86,6 +86,15 @@ pub trait Source {
     /// Replaces the contents of `document` with a record's, or returns false if there is no such record.
     fn fetch(&self, id: RecordId, document: &mut Vec<u8>) -> Result<bool>;
 
+    /// Says that the record of an index's entry is about to be fetched, and then probably those of the entries that follow.
+    /// Returns for how many fetches it need not be told again.
+    fn foresee(&self, _entries: &dyn IndexCursor) -> usize {
+        usize::MAX
+    }
+
+    /// Says that an index and the documents have been found to disagree.
+    fn note_inconsistency(&self) {}
+
     fn scan_index(&self, index: &Index, range: KeyRange, direction: Direction) -> Box<dyn IndexCursor>;
 
     /// The record under one whole key of a unique index. Cheaper than a scan.
@@ -146,6 +155,9 @@ pub trait IndexCursor: Send {
     fn id(&self) -> RecordId;
     fn key(&self) -> &[u8];
     fn type_bits(&self) -> &[u8];
+    /// Visits the ids of some or none of the entries that are likely to come next, until `visit` returns false.
+    fn peek(&self, _visit: &mut dyn FnMut(RecordId) -> bool) {}
+
     /// Unique within the index, so that a later scan can resume past it. See [`KeyRange`].
     fn position(&self) -> &[u8];
 }

@@ -14,7 +14,7 @@ use skink_store::{EntryId, Membership, Original, Role, Stamp, Standing, Store};
 
 use crate::net::{CopyEnd, Dialer, Reply, Request, unexpected};
 use crate::node::Node;
-use crate::raft::{Ballot, SnapshotData, meta_of};
+use crate::raft::{Ballot, Roster, SnapshotData, meta_of};
 
 /// How long a copy that has been broken off can be taken up again.
 const KEPT_FOR: Duration = Duration::from_mins(10);
@@ -108,6 +108,9 @@ pub async fn end(
     let checked = node.blocking(move |store| store.check_copy(&tables)).await;
     checked.inspect_err(|error| tracing::error!(%error, "The copy will be made again"))?;
     let standing = Standing { last, role: Role::Member(Membership { since, bytes: bytes.into() }) };
+    let roster = standing.membership().map(|known| Roster::decode(&known.bytes)).transpose()?;
+    let source = roster.and_then(|mut roster| roster.hosts.remove(&vote.node)).unwrap_or_default();
+    node.with_host(move |host| host.note_copy(vote.node, source, last.timestamp, next_table)).await?;
     let snapshot = Snapshot { meta: meta_of(&standing)?, snapshot: SnapshotData::Copied { standing, next_table } };
     let response = node.raft()?.install_full_snapshot(vote.into(), snapshot).await.map_err(io::Error::other)?;
     tracing::info!("Copied the primary's data");

@@ -52,7 +52,7 @@ pub struct MemberStatus {
 }
 
 pub struct Replica {
-    node: Arc<Node>,
+    pub(crate) node: Arc<Node>,
     runtime: Handle,
     strangers: Arc<Semaphore>,
     /// The thread ends when the sender is dropped.
@@ -105,7 +105,7 @@ impl Replica {
         }
     }
 
-    fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+    pub(crate) fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
         &self,
         task: impl FnOnce(Arc<Node>) -> F,
     ) -> Result<T> {

@@ -27,6 +27,8 @@ pub struct Identity {
     pub vote: Option<Ballot>,
     /// Whether the store has ever held any of the set's data.
     pub has_joined: bool,
+    /// How many members of the set have a vote, for when the data cannot be opened to tell.
+    pub voters: usize,
     writes: u64,
 }
 
@@ -53,7 +55,13 @@ impl IdentityFile {
         }
         let new = || {
             let node = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
-            io::Result::Ok(Identity { node, writes: stored.map_or(0, |stored| stored.writes), ..Identity::default() })
+            let Identity { writes, voters, .. } = stored.unwrap_or_default();
+            io::Result::Ok(Identity {
+                node,
+                writes,
+                voters: if has_joined { voters } else { 0 },
+                ..Identity::default()
+            })
         };
         let mut opened = Self { file, identity: trusted.map_or_else(new, Ok)? };
         // This also mends a damaged copy.
@@ -76,6 +84,16 @@ impl IdentityFile {
         self.identity = identity;
         Ok(())
     }
+}
+
+/// If the folder is a member's, and the others are a majority without it, makes it a new node and returns true. It has no vote
+/// until it has caught up, so any of its data may then be given up.
+pub fn give_up_vote(fs: &dyn FileSystem) -> io::Result<bool> {
+    let Ok(file) = fs.open(NAME) else { return Ok(false) };
+    let copies = COPIES.into_iter().map(|offset| read(&*file, offset)).collect::<io::Result<Vec<_>>>()?;
+    let is_expendable =
+        copies.into_iter().flatten().max_by_key(|identity| identity.writes).is_some_and(|known| known.voters >= 3);
+    if is_expendable { IdentityFile::open(fs, true, true).map(|_| true) } else { Ok(false) }
 }
 
 /// `None` for a copy that is missing or damaged.

@@ -12,7 +12,7 @@ use skink_store::Lead;
 use skink_value::{Result, bail, ensure, error};
 
 use crate::handle::StepDown;
-use crate::node::{Host, Node};
+use crate::node::Node;
 use crate::raft::{NodeId, Types, entry_id};
 
 const POLL: Duration = Duration::from_millis(5);
@@ -106,17 +106,12 @@ impl Node {
             }
             return;
         }
-        self.ask_host(|host| host.await_writers()).await;
+        _ = self.with_host(|host| host.await_writers()).await;
         let proposed = self.proposed.clone();
         if let Ok(lead) = self.store.begin_lead(term, Arc::new(move || proposed.send_replace(()))) {
-            self.ask_host(|host| host.prepare_to_lead()).await;
+            _ = self.with_host(|host| host.prepare_to_lead()).await;
             *self.leadership.open.lock() = Some((lead, term));
         }
-    }
-
-    async fn ask_host(self: &Arc<Self>, task: fn(&dyn Host)) {
-        let node = Arc::clone(self);
-        _ = tokio::task::spawn_blocking(move || node.host.get().inspect(|host| task(&***host)).is_some()).await;
     }
 
     fn close_lead(&self) {

@@ -11,6 +11,7 @@
 //! This crate knows nothing of queries. It is internal to Skink, and its API may change in any release.
 
 mod config;
+mod consult;
 mod contacts;
 mod copy;
 mod forming;
@@ -27,6 +28,7 @@ mod view;
 
 pub use config::{Member, SetConfig, Tags};
 pub use handle::{MemberStatus, Replica, StepDown};
+pub use identity::give_up_vote;
 pub use net::{PREAMBLE_SIZE, Security, is_from_member, refusal_without_set};
 pub use node::{Host, Settings, Spare};
 pub use view::{State, View};

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
+use skink_store::integrity::impatiently;
 use skink_store::{Role, Store, TableId};
 use tokio::sync::watch;
 
@@ -47,6 +48,12 @@ pub trait Host: Send + Sync {
     fn await_writers(&self);
     /// Runs when the store takes writes again, before clients are let in.
     fn prepare_to_lead(&self);
+
+    /// Runs before a copy of that node's data, as of a timestamp, takes effect. It has no table from `next_table` on.
+    fn note_copy(&self, node: u64, host: String, timestamp: u64, next_table: TableId);
+
+    /// For [`crate::Replica::consult`] on another member.
+    fn answer(&self, question: &[u8]) -> io::Result<Vec<u8>>;
 }
 
 pub struct Node {
@@ -113,6 +120,15 @@ impl Node {
     ) -> io::Result<T> {
         let store = Arc::clone(&self.store);
         tokio::task::spawn_blocking(move || work(&store)).await?.map_err(io::Error::other)
+    }
+
+    pub async fn with_host<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(&dyn Host) -> T + Send + 'static,
+    ) -> io::Result<T> {
+        let node = Arc::clone(self);
+        let outcome = tokio::task::spawn_blocking(move || node.host.get().map(|host| task(&**host))).await?;
+        outcome.ok_or_else(|| io::Error::other("it is starting"))
     }
 
     pub fn raft(&self) -> io::Result<Arc<Raft>> {
@@ -204,11 +220,15 @@ impl Node {
         self.config.lock().as_ref().map(|(_, config)| Arc::clone(config))
     }
 
-    /// During a copy, the last one stands.
+    /// During a copy, the last one stands. So it does while it is damaged, since a repair needs the member to take part.
     pub fn read_config(&self) -> io::Result<()> {
         let snapshot = self.store.snapshot();
+        let stored = match impatiently(|| snapshot.get(TableId::BOOKKEEPING, config::KEY)) {
+            Err(skink_store::Error::Damaged(_)) => None,
+            stored => stored.map_err(io::Error::other)?,
+        };
         if self.store.standing().membership().is_some()
-            && let Some(stored) = snapshot.get(TableId::BOOKKEEPING, config::KEY).map_err(io::Error::other)?
+            && let Some(stored) = stored
             && let mut known = self.config.lock()
             && known.as_ref().is_none_or(|(bytes, _)| **bytes != *stored)
         {

@@ -61,7 +61,7 @@ async fn next_request(node: Arc<Node>, mut inbound: Inbound) -> io::Result<Optio
 async fn answer(node: &Arc<Node>, caller: &Caller, request: Request) -> io::Result<Reply> {
     if caller.wanted.is_some() {
         node.belong_to(caller).await?;
-    } else if !matches!(request, Request::Report | Request::Offer { .. }) {
+    } else if !matches!(request, Request::Report | Request::Offer { .. } | Request::Consult(_)) {
         return Err(io::Error::other("the request is for no node"));
     }
     match request {
@@ -98,6 +98,10 @@ async fn answer(node: &Arc<Node>, caller: &Caller, request: Request) -> io::Resu
             node.blocking(move |store| store.take_part(last, &place, &bytes)).await.map(|()| Reply::Done)
         }
         Request::EndCopy(end) => copy::end(node, *end).await,
+        Request::Consult(_) if caller.set.is_none() || caller.set != node.set_id() => {
+            Err(io::Error::other("it is not in the same set"))
+        }
+        Request::Consult(question) => node.with_host(move |host| host.answer(&question)).await?.map(Reply::Advice),
     }
 }
 

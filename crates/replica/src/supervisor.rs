@@ -76,6 +76,7 @@ impl Supervisor {
         node.follow_leadership().await;
         node.publish_view();
         node.contacts.keep(node, node.hosts_to_ask());
+        node.remember_set().await;
         let (view, Ok(raft), Some(metrics)) = (Arc::clone(&node.views.get()), node.raft(), node.metrics()) else {
             return;
         };
@@ -239,6 +240,18 @@ fn needed_from(node: &Node, metrics: &RaftMetrics<Types>) -> u64 {
 }
 
 impl Node {
+    /// Keeps beside the vote what must be known of the set even if the data is damaged.
+    async fn remember_set(self: &Arc<Self>) {
+        let Some(config) = self.config().filter(|_| self.store.standing().membership().is_some()) else { return };
+        let (set, voters, known) = (Some(config.id), config.voters().count(), self.identity());
+        if (known.set, known.voters) != (set, voters)
+            && let Err(error) =
+                self.change_identity(move |identity| (identity.set, identity.voters) = (set, voters)).await
+        {
+            self.warn_once(format!("Cannot write replica.skink: {error}"));
+        }
+    }
+
     fn hosts_to_ask(&self) -> BTreeSet<String> {
         let view = self.views.get();
         let mut hosts: BTreeSet<String> =

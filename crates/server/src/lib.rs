@@ -10,6 +10,7 @@ mod connection;
 mod crew;
 mod cursors;
 mod excerpt;
+mod health;
 mod listen;
 pub mod log;
 mod machine;

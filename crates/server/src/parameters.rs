@@ -27,9 +27,31 @@ pub struct Setter {
 const SWITCH: RangeInclusive<i64> = 0..=1;
 const POSITIVE: RangeInclusive<i64> = 1..=i32::MAX as i64;
 
+const NOT_NEGATIVE: RangeInclusive<i64> = 0..=i32::MAX as i64;
+
+const AUTO_REPAIR: &str = "autoRepair";
+
+/// A number among the healers' settings.
+macro_rules! healing {
+    ($name:literal, $range:expr, $field:ident) => {
+        settable(
+            $name,
+            $range,
+            |server| ValueBuf::new(server.health.settings.$field.load(Relaxed) as i32),
+            |server, number| server.health.settings.$field.store(number as u32, Relaxed),
+        )
+    };
+}
+
 pub static PARAMETERS: &[Parameter] = &[
     fixed("authSchemaVersion", |_| ValueBuf::new(crate::security::Book::SCHEMA_VERSION)),
     configured("authenticationMechanisms", |_| ValueBuf::new(array!["SCRAM-SHA-1", "SCRAM-SHA-256"])),
+    settable(
+        AUTO_REPAIR,
+        SWITCH,
+        |server| ValueBuf::new(server.health.settings.repairs_unasked.load(Relaxed)),
+        |server, flag| server.health.settings.repairs_unasked.store(flag == 1, Relaxed),
+    ),
     configured("connectionBuffersMegabytes", |server| ValueBuf::new((server.config.buffer_budget >> 20) as i64)),
     settable(
         "cursorTimeoutMillis",
@@ -37,6 +59,8 @@ pub static PARAMETERS: &[Parameter] = &[
         |server| ValueBuf::new(server.cursors.idle_timeout_millis.load(Relaxed) as i64),
         |server, millis| server.cursors.idle_timeout_millis.store(millis as u64, Relaxed),
     ),
+    healing!("dbCheckIntervalSecs", NOT_NEGATIVE, check_interval_seconds),
+    healing!("dbCheckMegabytesPerSecond", POSITIVE, check_mebibytes_per_second),
     configured("enableLocalhostAuthBypass", |server| ValueBuf::new(server.config.trusts_localhost)),
     fixed("enableTestCommands", |_| ValueBuf::new(false)),
     fixed("featureCompatibilityVersion", |_| ValueBuf::new(doc! { "version": "8.0" })),
@@ -49,6 +73,9 @@ pub static PARAMETERS: &[Parameter] = &[
     ),
     fixed("maxBSONDepth", |_| ValueBuf::new(MAX_MESSAGE_DEPTH as i32)),
     fixed("maxSessions", |_| ValueBuf::new(crate::sessions::MAX_SESSIONS as i32)),
+    healing!("repairWaitMillis", 0..=60_000, repair_wait_millis),
+    healing!("scrubIntervalSecs", POSITIVE, scrub_interval_seconds),
+    healing!("scrubMegabytesPerSecond", NOT_NEGATIVE, scrub_mebibytes_per_second),
     configured(
         "stalledConnectionTimeoutMillis",
         |server| ValueBuf::new(server.config.stall_timeout.as_millis() as i64),
@@ -93,6 +120,13 @@ const fn settable(
 
 pub fn named(name: &str) -> Option<&'static Parameter> {
     PARAMETERS.iter().find(|parameter| parameter.name == name)
+}
+
+/// What `autoRepair` will be, for before there is a server to ask.
+pub fn repairs_at_startup(config: &crate::config::Config) -> bool {
+    let setter = named(AUTO_REPAIR).and_then(|parameter| parameter.setter.as_ref());
+    let last = config.parameters.iter().rfind(|(given, _)| setter.is_some_and(|setter| std::ptr::eq(*given, setter)));
+    last.is_none_or(|&(_, flag)| flag == 1)
 }
 
 impl Setter {

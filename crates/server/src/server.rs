@@ -20,6 +20,7 @@ use crate::config::Config;
 use crate::connection::Connection;
 use crate::crew::Crew;
 use crate::cursors::Cursors;
+use crate::health::{self, Health};
 use crate::log::{Log, STARTUP};
 use crate::operations::Peers;
 use crate::profiler::Profiler;
@@ -63,6 +64,7 @@ pub enum StartError {
 /// What every connection shares.
 pub(crate) struct Shared {
     pub db: Db,
+    pub health: Health,
     pub accounts: Accounts,
     pub buffers: Arc<Budget>,
     pub config: Config,
@@ -151,7 +153,7 @@ impl Server {
         let (listeners, port) = listen::bind(&config)?;
         let ((bell, rope), crew) = (UnixStream::pair()?, Crew::new()?);
         bell.set_nonblocking(true)?;
-        let db = Db::open(&config.dbpath, config.storage.clone()).map_err(StartError::Open)?;
+        let (db, loss) = health::open_data(&config).map_err(StartError::Open)?;
         let replica_set =
             ReplicaSet::open(&db, &config, port).inspect_err(|_| _ = db.close()).map_err(StartError::Open)?;
         // Only now, so that a second server on the same folder leaves the first one's file alone.
@@ -161,9 +163,11 @@ impl Server {
             db.close().map_err(StartError::Open)?;
             return Err(StartError::PidFile(path.clone(), cause));
         }
+        let health = Health::new(&db, replica_set.as_ref(), &config, loss).map_err(StartError::Open)?;
         let stopping = Arc::default();
         let shared = Arc::new(Shared {
             db,
+            health,
             accounts: Accounts::default(),
             buffers: Budget::new(config.buffer_budget, Arc::clone(&stopping)),
             port,
@@ -191,6 +195,7 @@ impl Server {
     pub fn run(self) -> skink_value::Result<()> {
         tracing::info!(port = self.shared.port, addresses = ?self.shared.config.addresses, "Waiting for connections");
         let Shared { replica_set, stopper, .. } = &*self.shared;
+        self.shared.health.start(&self.shared)?;
         replica_set.iter().for_each(|set| set.start(&self.shared));
         let mut last_id = 0;
         self.accept_until(&stopper.is_asked, &mut last_id);
@@ -206,6 +211,7 @@ impl Server {
         let Self { shared, listeners, .. } = self;
         drop(listeners);
 
+        shared.health.stop();
         shared.peers.all().iter().for_each(|peer| _ = peer.stream.shutdown(Shutdown::Read));
         shared.peers.wait_until_fewer_than(1, SHUTDOWN_GRACE);
         shared.cursors.kill_where(|_| true);

@@ -3,16 +3,14 @@
 use std::error::Error;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use clap::{Parser, value_parser};
-use rustix::process::{Pid, Signal, kill_process};
+use skink_clinic::{LocalMember, SET_NAME};
 
 use crate::transfer::stop_flag;
 
-const NAME: &str = "rs0";
 const POLL: Duration = Duration::from_millis(50);
 
 /// Run a replica set on this machine, for trying things out
@@ -30,30 +28,15 @@ pub struct Cluster {
     port: u16,
 }
 
-/// Stopped when dropped.
-struct Member {
-    process: Child,
-    host: String,
-}
-
-impl Drop for Member {
-    fn drop(&mut self) {
-        if matches!(self.process.try_wait(), Ok(None)) {
-            _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
-            _ = self.process.wait();
-        }
-    }
-}
-
 impl Cluster {
     pub fn run(self) -> Result<(), Box<dyn Error>> {
         let (stop, ports) = (stop_flag()?, self.ports()?);
         let hosts = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect::<Vec<_>>().join(",");
         let mut members =
             (0..).zip(&ports).map(|(number, &port)| self.start(number, port, &hosts)).collect::<Result<Vec<_>, _>>()?;
-        let (uri, mut is_ready) = (format!("mongodb://{hosts}/?replicaSet={NAME}"), false);
+        let (uri, mut is_ready) = (format!("mongodb://{hosts}/?replicaSet={SET_NAME}"), false);
         while !stop.load(Ordering::Relaxed) && !members.is_empty() {
-            for ended in members.extract_if(.., |member| !matches!(member.process.try_wait(), Ok(None))) {
+            for ended in members.extract_if(.., LocalMember::has_ended) {
                 if !is_ready {
                     return Err(format!("the member at {} did not start", ended.host).into());
                 }
@@ -62,7 +45,7 @@ impl Cluster {
             if !is_ready && skink_transfer::is_set_ready(&format!("{uri}&serverSelectionTimeoutMS=500"))? {
                 is_ready = true;
                 println!("{uri}");
-                members.iter().for_each(|member| eprintln!("{} is process {}", member.host, member.process.id()));
+                members.iter().for_each(|member| eprintln!("{} is process {}", member.host, member.process_id()));
                 eprintln!("Data and logs are in {}. Ctrl-C stops the set.", self.dbpath.display());
             }
             std::thread::sleep(POLL);
@@ -97,23 +80,7 @@ impl Cluster {
         Ok(ports)
     }
 
-    fn start(&self, number: u16, port: u16, hosts: &str) -> std::io::Result<Member> {
-        let folder = self.dbpath.join(format!("member-{number}"));
-        let mut command = Command::new(std::env::current_exe()?);
-        command.args([
-            "serve",
-            "--replSet",
-            NAME,
-            "--members",
-            hosts,
-            "--port",
-            &port.to_string(),
-            "--cache-size",
-            "256MB",
-            "--logappend",
-        ]);
-        command.arg("--logpath").arg(folder.with_extension("log")).arg("--dbpath").arg(folder);
-        let process = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?;
-        Ok(Member { process, host: format!("127.0.0.1:{port}") })
+    fn start(&self, number: u16, port: u16, hosts: &str) -> std::io::Result<LocalMember> {
+        LocalMember::start(&self.dbpath.join(format!("member-{number}")), port, hosts, &[])
     }
 }

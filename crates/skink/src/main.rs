@@ -1,6 +1,7 @@
 //! The `skink` program: arguments and wiring.
 
 mod allocator;
+mod clinic;
 mod cluster;
 mod serve;
 mod transfer;
@@ -8,6 +9,7 @@ mod transfer;
 use std::process::ExitCode;
 
 use clap::{Command, CommandFactory, FromArgMatches, Subcommand};
+use clinic::Clinic;
 use cluster::Cluster;
 use transfer::{Transfer, without_uris};
 
@@ -23,7 +25,7 @@ fn main() -> ExitCode {
         .arg_required_else_help(true)
         .subcommand(serve::command())
         .subcommand(Cluster::command());
-    let matches = match Transfer::augment_subcommands(program).try_get_matches() {
+    let matches = match Clinic::augment_subcommands(Transfer::augment_subcommands(program)).try_get_matches() {
         Ok(matches) => matches,
         Err(usage) if usage.use_stderr() => {
             eprint!("{}", without_uris(usage.to_string()));
@@ -34,6 +36,10 @@ fn main() -> ExitCode {
     let outcome = match matches.subcommand() {
         Some(("serve", arguments)) => serve::run(arguments),
         Some(("cluster", arguments)) => Cluster::from_arg_matches(arguments).map_err(Into::into).and_then(Cluster::run),
+        Some((name, _)) if Clinic::has_subcommand(name) => match Clinic::from_arg_matches(&matches) {
+            Ok(clinic) => return clinic.run(),
+            Err(error) => Err(error.into()),
+        },
         _ => Transfer::from_arg_matches(&matches).map_err(Into::into).and_then(Transfer::run),
     };
     outcome.map_or_else(

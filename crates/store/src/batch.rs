@@ -10,6 +10,7 @@
 //! 6 (membership) | bytes                      right after that
 //! 7 (standing)   | standing                   in a batch by which a store joins a set, or copies a member
 //! 8 (cut)        | index: varint              alone: the entries after that one never happened
+//! 9 (landmark)   | bytes                      right after an entry's id
 //! ```
 //!
 //! Invariant: a batch is blind. Applying it reads no page, so recovery is fast and damage cannot stall it.
@@ -31,6 +32,7 @@ const ENTRY: u8 = 5;
 const MEMBERSHIP: u8 = 6;
 const STANDING: u8 = 7;
 const CUT: u8 = 8;
+const LANDMARK: u8 = 9;
 
 /// This much of a batch gives its [`Stamp`].
 pub const STAMP_SIZE: usize = 25;
@@ -91,6 +93,11 @@ impl Batch {
     pub fn membership(&mut self, bytes: &[u8]) {
         self.0.push(MEMBERSHIP);
         self.0.put_bytes(bytes);
+    }
+
+    pub fn landmark(&mut self, note: &[u8]) {
+        self.0.push(LANDMARK);
+        self.0.put_bytes(note);
     }
 
     pub fn standing(&mut self, standing: &Standing) {
@@ -179,8 +186,8 @@ enum Section<'a> {
     Write(TableId, Totals, &'a [u8]),
     Drop(TableId),
     Note(&'a [u8]),
+    /// Of an entry: its id, a membership or a landmark.
     Entry,
-    Membership,
     Standing(Box<Standing>),
     Cut(u64),
 }
@@ -194,7 +201,7 @@ impl<'a> Section<'a> {
             DROP => Section::Drop(TableId(reader.varint()?)),
             NOTE => Section::Note(reader.bytes()?),
             ENTRY => EntryId::decode(reader).map(|_| Section::Entry)?,
-            MEMBERSHIP => reader.bytes().map(|_| Section::Membership)?,
+            MEMBERSHIP | LANDMARK => reader.bytes().map(|_| Section::Entry)?,
             STANDING => Section::Standing(Box::new(Standing::decode(reader)?)),
             CUT => Section::Cut(reader.varint()?),
             _ => return None,
@@ -228,8 +235,18 @@ impl Entry {
     }
 
     pub fn membership(&self) -> Option<&[u8]> {
+        self.after_id(MEMBERSHIP)
+    }
+
+    #[inline]
+    pub(crate) fn landmark(&self) -> Option<&[u8]> {
+        self.after_id(LANDMARK)
+    }
+
+    #[inline]
+    fn after_id(&self, section: u8) -> Option<&[u8]> {
         let mut reader = Reader(&self.bytes[STAMP_SIZE..]);
-        (reader.u8()? == MEMBERSHIP).then(|| reader.bytes())?
+        (reader.u8()? == section).then(|| reader.bytes())?
     }
 }
 
@@ -334,7 +351,7 @@ pub fn apply(batch: &[u8], position: Position, current: &Version, own: Option<Co
                 }
             }
             Section::Standing(standing) => applied.standing = Some(standing),
-            Section::Note(_) | Section::Entry | Section::Membership => {}
+            Section::Note(_) | Section::Entry => {}
             Section::Cut(_) => return None,
         }
     }

@@ -2,11 +2,12 @@
 //!
 //! Recent writes live in one `log` and in a multi-version `memtable`. Checkpoints merge them into a copy-on-write
 //! `tree` per table, whose pages are immutable, checksummed blocks of one `data` file, or set them beside it as sorted
-//! `runs`. `engine` ties these together.
+//! `runs`. `engine` ties these together, and `integrity` has the means to find damage and to mend it.
 //!
 //! This crate knows nothing of BSON or queries. It is internal to Skink, and its API may change in any release.
 
 mod batch;
+mod bit_flip;
 mod block_cache;
 mod buffer;
 mod codec;
@@ -15,6 +16,7 @@ mod data;
 mod engine;
 mod error;
 pub mod fs;
+pub mod integrity;
 mod log;
 mod memtable;
 mod options;
@@ -28,6 +30,7 @@ mod table;
 mod transaction;
 mod tree;
 mod version;
+mod walk;
 
 pub use batch::{EntriesLeft, Entry, Logged};
 pub use block_cache::{BlockCacheFigures, BlockCacheOptions, CacheDevice};
@@ -37,7 +40,7 @@ pub use engine::{Checkpoints, EntryReader, Figures, Image, ImageFile, Lead, Orig
 pub use error::{Damage, Error, Result};
 pub use log::{LogReader, Position, Retention};
 pub use options::{Geometry, Io, Options};
-pub use range::{Direction, KeyRange};
+pub use range::{Direction, KeyRange, KeyRanges};
 pub use snapshot::{Bytes, Snapshot};
 pub use standing::{CopyPlace, EntryId, Membership, Role, Stamp, Standing};
 pub use table::{TableId, TableKind, Totals};

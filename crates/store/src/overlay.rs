@@ -47,6 +47,12 @@ impl Overlay {
         if let On::Run(place) = self.on { self.runs[place].entry() } else { self.recent.entry() }
     }
 
+    /// Without runs it reads no page, and so cannot fail.
+    #[inline]
+    pub fn has_runs(&self) -> bool {
+        !self.runs.is_empty()
+    }
+
     #[inline]
     pub fn advance(&mut self, pager: &Pager) -> Result<()> {
         if !self.runs.is_empty() {

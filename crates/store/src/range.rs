@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::ops::Deref;
 
+use serde::{Deserialize, Serialize};
+
 use crate::codec::{Put, Reader};
 
 /// `a.cmp(b)`. Keys are short, so comparing eight bytes at a time in line beats a call to `memcmp`.
@@ -43,7 +45,7 @@ impl Direction {
 }
 
 /// The keys from `start` up to, and not including, `end`. The default is every key.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyRange {
     pub start: Vec<u8>,
     pub end: Option<Vec<u8>>,
@@ -52,6 +54,10 @@ pub struct KeyRange {
 impl KeyRange {
     pub fn new(start: impl Into<Vec<u8>>, end: impl Into<Vec<u8>>) -> Self {
         Self { start: start.into(), end: Some(end.into()) }
+    }
+
+    pub fn only(key: &[u8]) -> Self {
+        Self::new(key, [key, &[0]].concat())
     }
 
     #[inline]
@@ -73,7 +79,7 @@ impl KeyRange {
         }
     }
 
-    pub(crate) fn overlaps(&self, other: &KeyRange) -> bool {
+    pub fn overlaps(&self, other: &KeyRange) -> bool {
         let start = std::cmp::max(&self.start, &other.start);
         self.ends_after(start) && other.ends_after(start)
     }
@@ -89,8 +95,8 @@ impl KeyRange {
 }
 
 /// A set of keys, as ranges that ascend, are not empty and do not touch.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct KeyRanges(Vec<KeyRange>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KeyRanges(Vec<KeyRange>);
 
 impl KeyRanges {
     pub fn all() -> Self {
@@ -99,7 +105,31 @@ impl KeyRanges {
 
     #[inline]
     pub fn contains(&self, key: &[u8]) -> bool {
-        self.iter().any(|range| range.contains(key))
+        self.get(self.partition_point(|range| !range.ends_after(key))).is_some_and(|range| *range.start <= *key)
+    }
+
+    pub fn overlaps(&self, other: &KeyRange) -> bool {
+        self.get(self.partition_point(|range| !range.ends_after(&other.start)))
+            .is_some_and(|range| range.overlaps(other))
+    }
+
+    #[must_use]
+    pub fn with(&self, other: &Self) -> Self {
+        self.iter().chain(other.iter()).cloned().collect()
+    }
+
+    #[must_use]
+    pub fn without(&self, other: &Self) -> Self {
+        self.shared_with(&other.complement())
+    }
+
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.len() as u64);
+        self.iter().for_each(|range| range.encode(out));
+    }
+
+    pub(crate) fn decode(reader: &mut Reader<'_>) -> Option<Self> {
+        (0..reader.varint()?).map(|_| KeyRange::decode(reader)).collect()
     }
 
     #[must_use]
@@ -136,6 +166,12 @@ impl FromIterator<KeyRange> for KeyRanges {
             touches
         });
         Self(ranges)
+    }
+}
+
+impl From<KeyRange> for KeyRanges {
+    fn from(range: KeyRange) -> Self {
+        Self::from_iter([range])
     }
 }
 

@@ -8,9 +8,11 @@ use smallvec::SmallVec;
 use crate::memtable::{KeyHash, Memtable};
 use crate::tree::{Page, Tree};
 use crate::version::Version;
-use crate::{Cursor, Direction, KeyRange, Position, Result, TableId, TableKind, Totals};
+use crate::{Cursor, Damage, Direction, Error, KeyRange, Position, Result, TableId, TableKind, Totals};
 
 /// A table that does not exist reads as empty.
+///
+/// A read that meets damage waits briefly for a repair, if anything [attends](crate::Store::attend) to the store.
 ///
 /// A snapshot pins memory and disk space. If too much memory is pinned, the oldest fail with `SnapshotTooOld`.
 #[derive(Clone)]
@@ -41,6 +43,13 @@ pub struct Bytes<'a>(Place<'a>);
 enum Place<'a> {
     Memtable(&'a [u8]),
     Page(Arc<Page>, Range<usize>),
+    Rescued(Box<[u8]>),
+}
+
+impl Bytes<'_> {
+    pub(crate) fn in_page(page: Arc<Page>, span: Range<usize>) -> Self {
+        Self(Place::Page(page, span))
+    }
 }
 
 impl Deref for Bytes<'_> {
@@ -51,6 +60,7 @@ impl Deref for Bytes<'_> {
         match &self.0 {
             Place::Memtable(bytes) => bytes,
             Place::Page(page, span) => page.value(span.clone()),
+            Place::Rescued(bytes) => bytes,
         }
     }
 }
@@ -86,6 +96,21 @@ impl Snapshot {
 
     #[inline]
     pub(crate) fn get_hashed(&self, table: TableId, key: &[u8], hash: KeyHash) -> Result<Option<Bytes<'_>>> {
+        match self.get_as_stored(table, key, hash) {
+            Err(Error::Damaged(damage)) => self.get_rescued(key, hash, damage),
+            outcome => outcome,
+        }
+    }
+
+    #[cold]
+    fn get_rescued(&self, key: &[u8], hash: KeyHash, damage: Box<Damage>) -> Result<Option<Bytes<'_>>> {
+        let (table, rescued) = (damage.table, self.rescue(&KeyRange::only(key), damage)?);
+        Ok(rescued.get_as_stored(table, key, hash)?.map(|value| Bytes(Place::Rescued((*value).into()))))
+    }
+
+    /// Damage is an error at once, and nobody is told of it.
+    #[inline]
+    pub(crate) fn get_as_stored(&self, table: TableId, key: &[u8], hash: KeyHash) -> Result<Option<Bytes<'_>>> {
         self.version.epoch.check()?;
         let own = self.own.as_ref().and_then(|own| own.memtable.get(table, key, hash, own.step));
         let Some(tree) = self.tree(table) else { return Ok(own.flatten().map(|bytes| Bytes(Place::Memtable(bytes)))) };

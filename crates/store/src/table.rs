@@ -22,7 +22,7 @@ impl TableId {
 /// Decides how a table's leaves are laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TableKind {
-    /// Small, and the way to everything else, so every page is written twice.
+    /// Small, and not to be made again from anything else, so every page is written twice.
     Catalog,
     /// Large leaves, compressed whole.
     Records(Compressor),

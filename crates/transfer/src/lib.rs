@@ -11,8 +11,9 @@ mod import;
 mod migrate;
 mod write;
 
-pub use backup::{Time, backup, restore};
-pub use client::is_set_ready;
+pub use backup::{Shelved, Time, backup, restore};
+pub use client::{connect, connect_to_each, is_set_ready};
+pub use console::counted;
 pub use error::{Error, Result};
 pub use import::{DecimalMark, Dialect, Encoding, Format, import};
 pub use migrate::{Migration, migrate};

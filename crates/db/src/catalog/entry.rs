@@ -66,6 +66,11 @@ impl Entry {
         std::iter::once(self.records).chain(self.indexes.iter().map(|index| TableId(index.id)))
     }
 
+    /// Those of an entry as it is stored, unless it is malformed.
+    pub fn tables_of(stored: &[u8]) -> Option<Vec<TableId>> {
+        Some(Self::decode(stored)?.ok()?.tables().collect())
+    }
+
     pub fn id_index(&self) -> &Index {
         &self.indexes[0]
     }

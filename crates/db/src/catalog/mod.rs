@@ -122,6 +122,10 @@ impl Catalog {
         }
     }
 
+    pub fn forget_entries(&self) {
+        self.parsed.write().clear();
+    }
+
     /// Frees what is kept for a name that is no longer in use.
     pub fn forget_name(&self, namespace: &Namespace) {
         self.parsed.write().remove(namespace);

@@ -117,6 +117,11 @@ impl Validator {
         }))
     }
 
+    /// Whatever its level and its action. One that does not compile accepts everything.
+    pub fn accepts(&self, document: &Doc) -> bool {
+        self.filter.as_ref().map_or(true, |filter| filter.matches(document).unwrap_or(false))
+    }
+
     /// `old` is the document that `new` replaces. A document on which the filter fails to run is not valid.
     pub fn check(&self, namespace: &Namespace, old: Option<&Doc>, new: &Doc) -> Result<()> {
         let current = self.timed_spec.as_ref().map(|(spec, collation)| compile(spec, collation));

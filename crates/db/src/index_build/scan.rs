@@ -9,7 +9,7 @@ use std::sync::Arc;
 use skink_query::index::{Index, IndexKeys, Multikey};
 use skink_query::parallel::{Errand, Morsels, Relay, Turn};
 use skink_query::sort::{Buffer, Sorter};
-use skink_query::{Interrupt, Phase, RecordId};
+use skink_query::{Interrupt, Phase};
 use skink_store::{Direction, KeyRange, Snapshot};
 use skink_value::key;
 use skink_value::{Doc, Result};
@@ -17,8 +17,8 @@ use skink_value::{Doc, Result};
 use crate::Db;
 use crate::catalog::Collection;
 use crate::error::CodedIn;
-use crate::layout::{IndexTable, RecordKey};
-use crate::read::{View, keys_of, record_id};
+use crate::layout::IndexTable;
+use crate::read::{View, ids_in, keys_of, record_id};
 
 /// One index's entries, in a [`Sorter`] or in a worker's [`Buffer`].
 pub struct Entries<S> {
@@ -82,19 +82,6 @@ fn next_morsel(morsels: &mut Morsels, stretches: &mut impl Iterator<Item = Range
         }
     }
     (!ranges.is_empty()).then_some(ranges)
-}
-
-/// A tree's bounds need not be whole keys, so this searches for the first id at or past each.
-fn ids_in(range: &KeyRange) -> Range<u64> {
-    let first_from = |bound: &[u8]| {
-        let (mut low, mut high) = (0, RecordId::END.0);
-        while low < high {
-            let middle = u64::midpoint(low, high);
-            if *RecordKey::new(RecordId(middle)) < *bound { low = middle + 1 } else { high = middle }
-        }
-        low
-    };
-    first_from(&range.start)..range.end.as_deref().map_or(RecordId::END.0, first_from)
 }
 
 struct Scan {

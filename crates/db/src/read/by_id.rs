@@ -2,7 +2,7 @@
 
 use skink_query::{Context, Description, Metadata, Operator, RecordId, Row, Scope, Source};
 use skink_value::key::{self, Direction};
-use skink_value::{Collation, Doc, Kind, Namespace, Result, Value, doc, ensure};
+use skink_value::{Collation, Doc, Kind, Namespace, Result, Value, bail, doc, ensure};
 
 /// The `_id` index key of the one document that a filter can match.
 pub struct IdKey {
@@ -39,7 +39,10 @@ impl IdKey {
         let Some(index) = source.indexes().first() else { return Ok(None) };
         ensure!(*index.spec.collation() == self.collation, QueryPlanKilled, "the collection was replaced");
         let Some(id) = source.find_unique(index, &self.bytes)? else { return Ok(None) };
-        ensure!(source.fetch(id, document)?, DataCorruptionDetected, "an entry of the _id index leads to no document");
+        if !source.fetch(id, document)? {
+            source.note_inconsistency();
+            bail!(DataCorruptionDetected, "an entry of the _id index leads to no document");
+        }
         Ok(Some(id))
     }
 }

@@ -22,7 +22,7 @@ use skink_query::plan::{Count, Distinct, Find, Selection};
 use skink_query::{Context, Plan, Scope};
 use skink_store::Snapshot;
 use skink_value::{Array, ArrayBuf, Collation, Result, Value, ensure};
-pub(crate) use source::{View, keys_of, record_id};
+pub(crate) use source::{View, ids_in, keys_of, record_id};
 pub use workers::shared_workers;
 
 use crate::output::Output;

@@ -1,6 +1,6 @@
 //! A collection at a snapshot, in the form that queries read.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,9 +8,10 @@ use skink_query::index::{Index, IndexKey};
 use skink_query::plan::{PlanCache, PlanNotes};
 use skink_query::statistics::IndexStatistics;
 use skink_query::{Band, Extent, IndexCursor, KeyRange, RecordCursor, RecordId, SharedSource, Source, ViewStages};
-use skink_store::{Snapshot, TableId};
+use skink_store::{Bytes, Snapshot, TableId};
 use skink_value::key::Direction;
 use skink_value::{Doc, Namespace, Result, ensure};
+use smallvec::SmallVec;
 
 use super::shared::SharedView;
 use crate::Effort;
@@ -30,6 +31,8 @@ pub struct View<'a> {
     stages: Option<&'a ViewStages>,
     pub(super) counted: Cell<Counted>,
     notes: Option<&'a PlanNotes>,
+    /// Documents that are about to be fetched, the next last.
+    foreseen: RefCell<Vec<(RecordId, Bytes<'static>)>>,
 }
 
 /// The indexes whose use by an operation needs no more counting, a bit for each place in the collection's list.
@@ -49,7 +52,8 @@ impl<'a> View<'a> {
         catalog: &'a Catalog,
         collection: Option<&'a Arc<Collection>>,
     ) -> Self {
-        Self { namespace, snapshot, catalog, collection, stages: None, counted: Cell::default(), notes: None }
+        let (counted, foreseen) = Default::default();
+        Self { namespace, snapshot, catalog, collection, stages: None, counted, notes: None, foreseen }
     }
 
     #[inline]
@@ -96,6 +100,25 @@ pub fn record_id(key: &[u8]) -> Result<RecordId> {
 
 pub fn keys_of(ids: Range<u64>) -> skink_store::KeyRange {
     skink_store::KeyRange::new(&*RecordKey::new(RecordId(ids.start)), &*RecordKey::new(RecordId(ids.end)))
+}
+
+/// A tree's bounds need not be whole keys, so this searches for the first id at or past each.
+pub fn ids_in(range: &skink_store::KeyRange) -> Range<u64> {
+    let first_from = |bound: &[u8]| {
+        let (mut low, mut high) = (0, RecordId::END.0);
+        while low < high {
+            let middle = u64::midpoint(low, high);
+            if *RecordKey::new(RecordId(middle)) < *bound { low = middle + 1 } else { high = middle }
+        }
+        low
+    };
+    first_from(&range.start)..range.end.as_deref().map_or(RecordId::END.0, first_from)
+}
+
+/// The one check of a stored document that costs a read nothing.
+#[inline]
+fn has_its_size(document: &[u8]) -> bool {
+    document.first_chunk().is_some_and(|&size| u32::from_le_bytes(size) as usize == document.len())
 }
 
 fn store_direction(direction: Direction) -> skink_store::Direction {
@@ -174,9 +197,39 @@ impl Source for View<'_> {
     }
 
     fn fetch(&self, id: RecordId, document: &mut Vec<u8>) -> Result<bool> {
-        let stored = self.snapshot.get(self.records(), &RecordKey::new(id)).coded_in(self.collection())?;
+        let stored = match self.foreseen.borrow_mut().pop_if(|(next, _)| *next == id) {
+            Some((_, stored)) => Some(stored),
+            None => self.snapshot.get(self.records(), &RecordKey::new(id)).coded_in(self.collection())?,
+        };
         Effort::count_document(stored.is_some());
+        if stored.as_deref().is_some_and(|stored| !has_its_size(stored)) {
+            self.note_inconsistency();
+            return Err(malformed("a document"));
+        }
         Ok(stored.map(|stored| (*stored).clone_into(document)).is_some())
+    }
+
+    fn foresee(&self, entries: &dyn IndexCursor) -> usize {
+        let mut ids = SmallVec::<[_; Snapshot::LOOKUPS_AT_ONCE]>::from_slice(&[entries.id()]);
+        entries.peek(&mut |id| {
+            ids.push(id);
+            ids.len() < Snapshot::LOOKUPS_AT_ONCE
+        });
+        let foreseen = &mut *self.foreseen.borrow_mut();
+        foreseen.clear();
+        if ids.len() > 1 {
+            let keys: SmallVec<[_; Snapshot::LOOKUPS_AT_ONCE]> =
+                ids.iter().rev().map(|&id| RecordKey::new(id)).collect();
+            let keys: SmallVec<[&[u8]; Snapshot::LOOKUPS_AT_ONCE]> = keys.iter().map(|key| &**key).collect();
+            foreseen.reserve(ids.len());
+            self.snapshot
+                .get_cached(self.records(), &keys, |place, stored| foreseen.push((ids[ids.len() - 1 - place], stored)));
+        }
+        ids.len()
+    }
+
+    fn note_inconsistency(&self) {
+        self.snapshot.suspect(self.records());
     }
 
     fn scan_index(&self, index: &Index, range: KeyRange, direction: Direction) -> Box<dyn IndexCursor> {
@@ -231,7 +284,13 @@ struct Records {
 impl RecordCursor for Records {
     fn advance(&mut self) -> Result<bool> {
         ensure!(!self.has_lost_place, CappedPositionLost, "the capped collection has overtaken the cursor");
-        self.cursor.advance().coded_in(self.collection.as_deref()).inspect(|&found| Effort::count_document(found))
+        let found = self.cursor.advance().coded_in(self.collection.as_deref())?;
+        Effort::count_document(found);
+        if found && !has_its_size(self.cursor.value()) {
+            self.collection.as_ref().inspect(|collection| self.cursor.suspect(collection.records));
+            return Err(malformed("a document"));
+        }
+        Ok(found)
     }
 
     fn id(&self) -> RecordId {
@@ -287,6 +346,10 @@ impl IndexCursor for Entries {
     fn type_bits(&self) -> &[u8] {
         let value = self.cursor.value();
         &value[value.len() - self.type_bits_size..]
+    }
+
+    fn peek(&self, visit: &mut dyn FnMut(RecordId) -> bool) {
+        self.cursor.peek(|key, value| self.table.decode(key, value).is_ok_and(|(_, id)| visit(id)));
     }
 
     fn position(&self) -> &[u8] {

@@ -16,7 +16,7 @@ impl Db {
     /// The document as it will be stored: with an `_id`, which comes first, and with top-level `Timestamp(0, 0)`s
     /// set to now if `fill_timestamps`.
     #[inline]
-    pub(super) fn storable<'a>(&self, document: &'a Doc, fill_timestamps: bool) -> Result<Cow<'a, Doc>> {
+    pub(crate) fn storable<'a>(&self, document: &'a Doc, fill_timestamps: bool) -> Result<Cow<'a, Doc>> {
         // One vector search usually shows that the rest can hold neither a second `_id` nor a timestamp.
         let mut fields = document.iter();
         if let Some(id) = fields.next().filter(|first| first.is_named(b"_id"))

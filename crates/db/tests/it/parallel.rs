@@ -280,7 +280,7 @@ fn workers_meet_damage_in_the_same_queries() {
         let is_damaged = (0..100).any(|_| {
             let flip = |bytes: &mut Vec<u8>| {
                 let written: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at] != 0).collect();
-                bytes[written[random.usize(..written.len())]] ^= 1;
+                bytes[written[random.usize(..written.len())]] ^= 3;
             };
             disk.tamper("data.skink", flip).unwrap();
             Collection::new(&open(&disk), "c").find(Doc::EMPTY).is_err()

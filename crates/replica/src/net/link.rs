@@ -40,6 +40,7 @@ impl Link {
         let patience = self.patience
             + match (&request, request.size()) {
                 (Request::BeginCopy { .. } | Request::Part { .. } | Request::EndCopy(_), _) => PATIENCE_WITH_CHECKPOINT,
+                (Request::Consult(_), _) => PATIENCE_WITH_DISK,
                 (_, 0) => Duration::ZERO,
                 (_, size) => PATIENCE_WITH_DISK + Duration::from_secs((size / SLOWEST_RATE) as u64),
             };

@@ -39,6 +39,8 @@ pub enum Request {
         bytes: Vec<u8>,
     },
     EndCopy(Box<CopyEnd>),
+    /// For the [`crate::Host`], which gives the bytes their meaning.
+    Consult(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,6 +58,7 @@ pub enum Reply {
         is_granted: bool,
     },
     CopyFrom(CopyPlace),
+    Advice(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -18,6 +18,7 @@ mod create;
 mod create_indexes;
 mod current_op;
 mod data_size;
+mod db_check;
 mod db_hash;
 mod db_stats;
 mod delete;
@@ -34,6 +35,7 @@ mod get_default_rw_concern;
 mod get_log;
 mod get_more;
 mod get_parameter;
+mod health;
 mod held;
 mod hello;
 mod host_info;
@@ -122,7 +124,7 @@ pub enum Trait {
     Retryable,
     /// Reads data, which a member of a replica set may not have. So do those that take `Reads`.
     Inspects,
-    /// Holds a password, a key or a proof, so nothing but its name is ever logged or shown.
+    /// Holds a password, a key, a proof or part of a backup, so nothing but its name is ever logged or shown.
     Secret,
 }
 

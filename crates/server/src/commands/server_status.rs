@@ -186,6 +186,7 @@ fn storage(survey: &Survey<'_>) -> Option<DocBuf> {
             "lastMillis": checkpoints.last_time.as_millis() as i64,
         },
         "history": doc! { "after": report.history_start, "bytes": report.history_bytes as i64 },
+        "health": survey.server.health.describe(skink_heal::Healer::status),
     };
     if let Some((options, figures)) = options.block_cache.as_ref().zip(figures.block_cache) {
         section.push("blockCache", block_cache(options, figures));

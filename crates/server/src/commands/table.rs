@@ -153,6 +153,14 @@ pub static COMMANDS: &[Command] = &[
     row("validate", validate::run, &[Lenient, Inspects], "Checks a collection's documents against its indexes")
         .needs(Need::collection("validate")),
 
+    row("dbCheck", db_check::run, &[], "Compares collections between the members of a set")
+        .needs(Need::database("dbCheck")),
+    row("scrub", health::scrub, &[Admin], "Checks every block on the disk, and repairs what is damaged")
+        .needs(Need::cluster("compact")),
+    row("skinkHealth", health::report, &[Admin], "Gives the damage that has been found, and the repairs")
+        .needs(Need::cluster("serverStatus")),
+    row("skinkRepair", health::repair, &[Admin, Secret], "Plans or makes the repairs that need a person's word")
+        .needs(Need::cluster("readBackupFile applyOps")),
     row("currentOp", current_op::run, &[Admin, Lenient], "Lists the operations that are running")
         .needs(needs::CURRENT_OP),
     row("killOp", current_op::kill, &[Admin], "Stops an operation")

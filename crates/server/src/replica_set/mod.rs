@@ -12,14 +12,16 @@ use std::time::Duration;
 pub use admission::Admission;
 pub use describe::optime;
 use parking_lot::Mutex;
-use skink_db::internal::{Coded, Db, Interrupt, OPLOG, Operation, Options, OsFolder, SYSTEM_PROFILE, Update};
+use skink_db::internal::{
+    Coded, Db, HEALTH_LOG, Interrupt, OPLOG, Operation, Options, OsFolder, SYSTEM_PROFILE, TableId, Update,
+};
 use skink_replica::{Host, Replica};
 use skink_value::{Doc, Namespace, ObjectId, Result, Value};
 
 use crate::config::Config;
 use crate::server::Shared;
 
-const LOCAL_FOLDER: &str = "local";
+pub const LOCAL_FOLDER: &str = "local";
 const CONFIG_COLLECTION: &str = "system.replset";
 
 pub struct ReplicaSet {
@@ -67,7 +69,8 @@ impl ReplicaSet {
         if collection == CONFIG_COLLECTION {
             self.mirror_config(&namespace);
         }
-        namespace.as_str() != OPLOG && !matches!(self.writers.collection(&namespace), Ok(Some(_)))
+        collection == HEALTH_LOG
+            || (namespace.as_str() != OPLOG && !matches!(self.writers.collection(&namespace), Ok(Some(_))))
     }
 
     /// The shell looks for the configuration there.
@@ -99,6 +102,14 @@ impl Host for Hosting {
             std::thread::sleep(Duration::from_millis(1));
         }
         server.abort_outdated_transactions();
+    }
+
+    fn note_copy(&self, node: u64, host: String, timestamp: u64, next_table: TableId) {
+        self.0.upgrade().inspect(|server| server.health.data.note_copy(node, host, timestamp, next_table));
+    }
+
+    fn answer(&self, question: &[u8]) -> std::io::Result<Vec<u8>> {
+        self.0.upgrade().ok_or(std::io::ErrorKind::ConnectionAborted)?.health.data.answer(question)
     }
 
     fn prepare_to_lead(&self) {

@@ -188,7 +188,9 @@ fn damage_is_found_in_a_backup_and_on_the_server() {
     restore(&work, &[]).0.succeeds();
 
     let folder = server.terminate();
-    flip_bit(&folder.data().join("data.skink"), |bytes| bytes.windows(8).position(|part| part == b"Jackdaws").unwrap());
+    for word in [b"Jack", b"love"] {
+        flip_bit(&folder.data().join("data.skink"), |bytes| bytes.windows(4).position(|part| part == word).unwrap());
+    }
     let server = folder.start(&[]);
     skink(&work, &["backup", "--uri", &server.uri(), "second"]).fails_with("the documents of test.items");
     assert!(!work.path().join("second").exists());

@@ -95,7 +95,7 @@ fn a_damaged_block_fails_only_the_operations_that_need_it() {
     let path = folder.data().join("data.skink");
     let mut bytes = std::fs::read(&path).unwrap();
     let at = bytes.windows(10).position(|window| window == b"<item 500>").unwrap();
-    bytes[at + 100] ^= 1;
+    bytes[at + 100] ^= 3;
     std::fs::write(&path, bytes).unwrap();
 
     let server = folder.start(&UNCOMPRESSED);

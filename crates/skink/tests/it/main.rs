@@ -11,6 +11,7 @@ mod cursors;
 mod durability;
 mod harness;
 mod import;
+mod integrity;
 mod lifecycle;
 mod migrate;
 mod monitoring;

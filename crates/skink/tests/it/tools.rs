@@ -1,4 +1,4 @@
-//! Runs the subcommands that move data.
+//! Runs the subcommands other than `serve`.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -17,6 +17,7 @@ pub struct Tool {
 #[derive(Debug)]
 pub struct Outcome {
     pub is_success: bool,
+    pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
@@ -53,7 +54,12 @@ impl Tool {
     pub fn finish(mut self) -> Outcome {
         let status = eventually("the tool exits", || self.child.try_wait().unwrap());
         assert!(matches!(status.code(), Some(0..=2)), "{status}: {}", self.read("stderr"));
-        Outcome { is_success: status.success(), stdout: self.read("stdout"), stderr: self.read("stderr") }
+        Outcome {
+            is_success: status.success(),
+            code: status.code(),
+            stdout: self.read("stdout"),
+            stderr: self.read("stderr"),
+        }
     }
 }
 
@@ -69,6 +75,13 @@ impl Outcome {
     pub fn succeeds(self) -> Self {
         assert!(self.is_success, "{self:?}");
         self
+    }
+
+    /// Returns what it printed.
+    #[track_caller]
+    pub fn exits_with(self, code: i32) -> String {
+        assert_eq!(self.code, Some(code), "{self:?}");
+        self.stdout
     }
 
     #[track_caller]

@@ -8,8 +8,10 @@ use std::fmt;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Compressor, Extent};
+use crate::bit_flip;
 use crate::codec::{Put, Reader, crc32c};
 use crate::fs::File;
+use crate::integrity::{Spare, Symptom};
 
 /// A cable or a controller can fail once. Only what fails again counts as damage.
 const READ_ATTEMPTS: usize = 2;
@@ -35,8 +37,28 @@ pub struct BlockRef {
 pub struct Fault {
     pub block: BlockRef,
     pub problem: String,
+    pub symptom: Symptom,
+}
+
+/// Damage to one copy of a block, which a read got around.
+#[derive(Clone, Copy, Debug)]
+pub struct Blemish {
+    pub offset: u64,
+    pub symptom: Symptom,
+    pub spare: Spare,
+}
+
+impl Blemish {
+    pub fn flip_at(offset: u64) -> Self {
+        Self { offset, symptom: Symptom::BitFlip, spare: Spare::Bit }
+    }
+}
+
+impl Fault {
     /// The device failed the read, which says nothing of the block's contents.
-    pub may_pass: bool,
+    pub fn may_pass(&self) -> bool {
+        self.symptom == Symptom::ReadError
+    }
 }
 
 impl fmt::Display for Fault {
@@ -84,8 +106,9 @@ impl BlockRef {
         u64::from(self.length) * if self.twin.is_some() { 2 } else { 1 }
     }
 
+    /// For bytes that pass their checksum.
     pub fn fault(self, problem: impl Into<String>) -> Fault {
-        Fault { block: self, problem: problem.into(), may_pass: false }
+        Fault { block: self, problem: problem.into(), symptom: Symptom::Malformed }
     }
 
     /// Whether these bytes pass both checksums.
@@ -95,7 +118,7 @@ impl BlockRef {
 
     /// The block's body, verified and decompressed, from whichever copy is sound.
     pub fn read(self, file: &dyn File) -> Result<Vec<u8>, Fault> {
-        self.unpack(self.read_stored(file)?)
+        self.unpack(self.read_stored(file)?.0)
     }
 
     /// The body of the block, from stored bytes that have been verified.
@@ -103,29 +126,46 @@ impl BlockRef {
         Compressor::unpack(stored).ok_or_else(|| self.fault("cannot be decompressed"))
     }
 
-    /// The block as it is stored, verified, from whichever copy is sound.
-    pub fn read_stored(self, file: &dyn File) -> Result<Vec<u8>, Fault> {
+    /// The block as it is stored, verified, from whichever copy is sound, and what stood in the way of that.
+    pub fn read_stored(self, file: &dyn File) -> Result<(Vec<u8>, Option<Blemish>), Fault> {
+        let mut failures: Vec<Fault> = Vec::new();
+        for copy in (0..READ_ATTEMPTS).flat_map(|_| self.extents()) {
+            match self.read_copy(file, copy.start) {
+                Ok((block, is_corrected)) => {
+                    let spare = if copy.start == self.offset { Spare::Reread } else { Spare::Twin };
+                    let blemish = match failures.first() {
+                        Some(fault) => Some(Blemish { offset: self.offset, symptom: fault.symptom, spare }),
+                        None => is_corrected.then_some(Blemish::flip_at(copy.start)),
+                    };
+                    return Ok((block, blemish));
+                }
+                Err(fault) => failures.push(fault),
+            }
+        }
+        // While any copy may yet be read, the block is not known to be lost.
+        Err(failures.swap_remove(failures.iter().position(Fault::may_pass).unwrap_or(0)))
+    }
+
+    /// One copy, verified, and whether a bit had to be corrected.
+    pub fn read_copy(self, file: &dyn File, offset: u64) -> Result<(Vec<u8>, bool), Fault> {
+        let failed = |symptom, problem: String| Fault { block: self, problem, symptom };
         if self.length > LONGEST_UNCHECKED && file.size().is_ok_and(|size| size < self.length.into()) {
-            return Err(self.fault("is longer than the file"));
+            return Err(failed(Symptom::BadChecksum, "is longer than the file".into()));
         }
         let mut block = vec![0; self.length as usize];
-        let mut failure = None;
-        for copy in (0..READ_ATTEMPTS).flat_map(|_| self.extents()) {
-            let fault = match file.read_at(&mut block, copy.start) {
-                Ok(()) if crc32c(&block) == self.crc => {
-                    if let Some(fault) = failure {
-                        tracing::warn!("{fault}; reading it again, or reading its twin, succeeded");
-                    }
-                    return Ok(block);
-                }
-                Ok(()) => self.fault("fails its checksum"),
-                Err(error) => Fault {
-                    may_pass: error.kind() != std::io::ErrorKind::UnexpectedEof,
-                    ..self.fault(format!("cannot be read: {error}"))
-                },
-            };
-            failure = failure.filter(|first: &Fault| first.may_pass || !fault.may_pass).or(Some(fault));
+        file.read_at(&mut block, offset).map_err(|error| {
+            let is_cut_off = error.kind() == std::io::ErrorKind::UnexpectedEof;
+            failed(
+                if is_cut_off { Symptom::BadChecksum } else { Symptom::ReadError },
+                format!("cannot be read: {error}"),
+            )
+        })?;
+        match crc32c(&block) ^ self.crc {
+            0 => Ok((block, false)),
+            syndrome if bit_flip::correct(&mut block, syndrome, |block| xxh3_64(block) == self.hash) => {
+                Ok((block, true))
+            }
+            _ => Err(failed(Symptom::BadChecksum, "fails its checksum".into())),
         }
-        Err(failure.unwrap_or_else(|| self.fault("was not read")))
     }
 }

@@ -24,10 +24,7 @@ impl Manifest {
     /// Reads a manifest, or makes that of a new store.
     pub fn read(block: Option<BlockRef>, file: &dyn File) -> Result<Self> {
         let Some(block) = block else {
-            let tables = [
-                (TableId::CATALOG, TableKind::Catalog),
-                (TableId::BOOKKEEPING, TableKind::Index { prefix_compression: true }),
-            ];
+            let tables = [(TableId::CATALOG, TableKind::Catalog), (TableId::BOOKKEEPING, TableKind::Catalog)];
             let trees = tables.into_iter().map(|(table, kind)| (table, Arc::new(Tree::new(table, kind)))).collect();
             return Ok(Self {
                 trees,

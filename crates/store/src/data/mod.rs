@@ -8,7 +8,7 @@ mod space;
 mod superblock;
 mod writer;
 
-pub use block::{BlockRef, Fault};
+pub use block::{Blemish, BlockRef, Fault};
 pub use compress::{Compressor, Packing};
 pub use extents::{Extent, Extents};
 pub use manifest::Manifest;

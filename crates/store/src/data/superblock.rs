@@ -10,6 +10,7 @@ use std::io;
 use super::{BlockRef, Extent, PAGE};
 use crate::codec::{Put, Reader, crc32c};
 use crate::fs::File;
+use crate::integrity::Symptom;
 use crate::log::{LogStart, Salt};
 use crate::{Error, Position, Result};
 
@@ -69,6 +70,17 @@ impl Superblock {
                 .map_err(|source| Error::Io { action: "rewrite the superblock", source })?;
         }
         Ok(newest)
+    }
+
+    /// The copies that are not valid, or are older than `generation`, and what is wrong with each.
+    pub fn damaged_copies(file: &dyn File, generation: u64) -> Vec<(Extent, Symptom)> {
+        let mut page = vec![0; PAGE as usize];
+        let check = |copy: Extent| match file.read_at(&mut page, copy.start) {
+            Ok(()) if Self::decode(&page).is_some_and(|found| found.generation >= generation) => None,
+            Ok(()) => Some((copy, Symptom::BadChecksum)),
+            Err(_) => Some((copy, Symptom::ReadError)),
+        };
+        Self::extents().filter_map(check).collect()
     }
 
     pub fn publish(&self, file: &dyn File) -> io::Result<()> {

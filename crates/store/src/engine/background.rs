@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::blocks::Errand;
 use super::{Engine, Purpose};
 use crate::error::IoContext;
 use crate::{Error, Result};
@@ -20,18 +21,18 @@ const WORTH_FREEING: u64 = 1 << 20;
 
 /// Wakes a background thread early, or ends it.
 #[derive(Default)]
-pub(super) struct Alarm {
-    state: Mutex<AlarmState>,
+pub(super) struct Bell {
+    state: Mutex<BellState>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct AlarmState {
+struct BellState {
     rung: bool,
     stopped: bool,
 }
 
-impl Alarm {
+impl Bell {
     pub fn ring(&self) {
         self.state.lock().rung = true;
         self.changed.notify_one();
@@ -65,7 +66,7 @@ pub(super) fn start(engine: &Arc<Engine>, threads: &mut Vec<JoinHandle<()>>) -> 
 }
 
 fn keep_syncing(engine: &Engine) {
-    while engine.sync_alarm.wait(SYNC_INTERVAL) {
+    while engine.sync_bell.wait(SYNC_INTERVAL) {
         // A failure that matters has blown the fuse, which logs it and fails the next write.
         _ = engine.sync_and_seal();
     }
@@ -73,7 +74,7 @@ fn keep_syncing(engine: &Engine) {
 
 fn keep_checkpointing(engine: &Engine) {
     let mut was_failing = false;
-    while engine.checkpoint_alarm.wait(HOUSEKEEPING_INTERVAL) {
+    while engine.checkpoint_bell.wait(HOUSEKEEPING_INTERVAL) {
         match engine.checkpoint_if_due() {
             Ok(()) => was_failing = false,
             Err(Error::Unconfirmed) => {}
@@ -93,6 +94,7 @@ impl Engine {
     }
 
     fn checkpoint_if_due(&self) -> Result<()> {
+        self.release_old_versions();
         let mut last = self.checkpointer.lock();
         let (is_pressing, has_runs) = {
             let version = self.version.load();
@@ -103,7 +105,7 @@ impl Engine {
         let is_time = last.finished_at.elapsed() >= CHECKPOINT_INTERVAL;
         if is_time && has_runs && !is_pressing {
             // A table that is no longer written goes back to being one tree.
-            return self.rewrite(&mut last, Default::default());
+            return self.run_errand(&mut last, Errand::sweeping(Default::default()));
         } else if is_time || is_pressing {
             return self.checkpoint(&mut last, Purpose::Routine);
         }

@@ -5,44 +5,34 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::blocks::Errand;
 use super::commit::Phase;
-use super::compaction::Rewrites;
 use super::reclaim::Retention;
 use super::tail::Change;
 use super::{Checkpoints, Commit, Engine, Origin};
 use crate::batch::Batch;
-use crate::data::{BlockRef, BlockWriter, Extents, Manifest, Packing, Superblock};
+use crate::data::{Manifest, Superblock};
 use crate::log::History;
-use crate::overlay::Layers;
-use crate::runs::{Effort, Plan};
-use crate::tree::{Merge, Output, Tree};
+use crate::runs::Effort;
+use crate::tree::Tree;
 use crate::version::{Trees, Version};
 use crate::{Entry, Error, Result, Standing};
-
-/// A device that fails reads may come back. Checkpoints wait this long for it before they record keys as lost.
-const PATIENCE_WITH_READ_ERRORS: Duration = Duration::from_secs(300);
-
-/// When memtables fill faster than this, compression gives up some size for time.
-const HASTY_BYTES_PER_SECOND: f64 = 4e6;
-
-/// A table that gains this many bytes in one checkpoint is being loaded, whatever else is written.
-const BULK_GROWTH: i64 = 16 << 20;
 
 /// The last checkpoint. Holding its lock is the right to make the next.
 pub(super) struct Checkpointer {
     pub superblock: Superblock,
     pub manifest: Manifest,
-    /// Set for a step of compaction, which is made even if nothing has been committed, and sweeps every table's runs.
-    pub rewrites: Option<Rewrites>,
+    /// Of the checkpoint that is being made.
+    pub errand: Option<Errand>,
     pub retention: Retention,
     pub finished_at: Instant,
     /// The entries that were pending in the last run's log. They go into this run's before the superblock points to it.
     pub carried: Vec<Entry>,
-    failing_since: Option<Instant>,
+    pub failing_since: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,8 +45,8 @@ pub(super) enum Purpose {
 /// How far the running checkpoint has got, in entries written.
 #[derive(Default)]
 pub(super) struct Progress {
-    merged: AtomicU64,
-    total: AtomicU64,
+    pub merged: AtomicU64,
+    pub total: AtomicU64,
     pub is_merging: AtomicBool,
     pub finished: Mutex<Checkpoints>,
 }
@@ -77,21 +67,13 @@ struct Frozen {
     has_logged: bool,
 }
 
-/// A checkpoint whose blocks are written.
-struct Written {
-    manifest: Manifest,
-    manifest_block: BlockRef,
-    extents: Extents,
-    replaced: Vec<BlockRef>,
-}
-
 impl Checkpointer {
     pub fn new(superblock: Superblock, manifest: Manifest) -> Self {
         let used = manifest.used(&superblock);
         Self {
             superblock,
             manifest,
-            rewrites: None,
+            errand: None,
             retention: Retention::new(used),
             finished_at: Instant::now(),
             carried: Vec::new(),
@@ -104,7 +86,7 @@ impl Checkpointer {
         self.dropped(&version.trees).map(|tree| tree.stored_bytes).sum()
     }
 
-    fn dropped<'a>(&'a self, now: &'a Trees) -> impl Iterator<Item = &'a Arc<Tree>> {
+    pub fn dropped<'a>(&'a self, now: &'a Trees) -> impl Iterator<Item = &'a Arc<Tree>> {
         self.manifest.trees.values().filter(|tree| !now.contains_key(&tree.table))
     }
 }
@@ -116,6 +98,16 @@ impl Engine {
             result = self.try_checkpoint(last, purpose, Effort::Usual);
         }
         if matches!(result, Err(Error::DiskFull)) { self.try_checkpoint(last, purpose, Effort::Frugal) } else { result }
+    }
+
+    pub(super) fn run_errand(&self, last: &mut Checkpointer, errand: Errand) -> Result<()> {
+        if errand.is_repair && self.is_member() && self.options.background {
+            self.tail.lock().recent.repaired_at = Some(Instant::now());
+        }
+        last.errand = Some(errand);
+        let outcome = self.checkpoint(last, Purpose::Routine);
+        last.errand = None;
+        outcome
     }
 
     pub(super) fn shed_history(&self, last: &Checkpointer) -> Result<bool> {
@@ -134,6 +126,7 @@ impl Engine {
         };
         self.await_committed(superblock.position)?;
         let has_carried = self.log_carried(last)?;
+        self.watches.absorb(&frozen);
         self.progress.is_merging.store(true, Ordering::Relaxed);
         let written = self.write_blocks(last, &frozen, (history, standing), effort);
         self.progress.is_merging.store(false, Ordering::Relaxed);
@@ -192,7 +185,7 @@ impl Engine {
         let mark = match (purpose, sequencer.phase) {
             (Purpose::Shutdown, _) => None,
             (Purpose::Routine, Phase::Closed) => return Err(Error::Closed),
-            (Purpose::Routine, Phase::Running) if sequenced == last.superblock.position && last.rewrites.is_none() => {
+            (Purpose::Routine, Phase::Running) if sequenced == last.superblock.position && last.errand.is_none() => {
                 return Ok(None);
             }
             (Purpose::Routine, _) => Some(self.log.mark(sequenced)?),
@@ -222,67 +215,6 @@ impl Engine {
             standing,
             has_logged: sequencer.has_logged,
         }))
-    }
-
-    fn write_blocks(
-        &self,
-        last: &Checkpointer,
-        frozen: &Version,
-        (history, standing): (History, Standing),
-        effort: Effort,
-    ) -> Result<Written> {
-        let (pager, geometry, progress) = (&*frozen.pager, self.options.geometry, &self.progress.merged);
-        let mut trees = Trees::clone(&frozen.trees);
-        let mut in_order: Vec<&Arc<Tree>> = frozen.trees.values().collect();
-        in_order.sort_unstable_by_key(|tree| tree.table);
-        let mut plans = Vec::new();
-        for tree in in_order {
-            let (table, position) = (tree.table, frozen.since);
-            let layers = Layers { table, memtables: frozen.frozen(), position, runs: &tree.runs, pager };
-            let rewrites = last.rewrites.as_ref().and_then(|all| all.get(&table)).map_or(&[][..], Vec::as_slice);
-            let (totals, is_swept) = (frozen.totals(table, position), last.rewrites.is_some() && !tree.runs.is_empty());
-            if layers.recent_keys() > 0 || !rewrites.is_empty() || totals != tree.totals || is_swept {
-                plans.push((
-                    Tree { totals, ..Tree::clone(tree) },
-                    Plan::new(tree, layers, geometry, effort)?,
-                    layers,
-                    rewrites,
-                ));
-            }
-        }
-        self.progress.total.store(plans.iter().map(|(_, plan, ..)| plan.work).sum(), Ordering::Relaxed);
-
-        let is_bulk_load = frozen.frozen().iter().any(|memtable| memtable.is_bulk_load());
-        let bytes: usize = frozen.frozen().iter().map(|memtable| memtable.bytes()).sum();
-        let mut merge = Merge {
-            output: Output {
-                writer: BlockWriter::new(pager.file(), &self.space),
-                pager,
-                geometry,
-                is_bulk_load,
-                is_hasty: bytes as f64 > HASTY_BYTES_PER_SECOND * last.finished_at.elapsed().as_secs_f64().max(2.0),
-                progress,
-            },
-            gives_up_on_reads: last.failing_since.is_some_and(|since| since.elapsed() >= PATIENCE_WITH_READ_ERRORS),
-            replaced: last.dropped(&frozen.trees).flat_map(|tree| tree.blocks(pager)).collect(),
-        };
-        for (mut tree, plan, layers, rewrites) in plans {
-            let growth = tree.totals.value_bytes.saturating_sub(frozen.trees[&tree.table].totals.value_bytes);
-            merge.output.is_bulk_load = is_bulk_load || growth >= BULK_GROWTH;
-            let done = progress.load(Ordering::Relaxed) + plan.work;
-            plan.apply(&mut tree, layers, rewrites, &mut merge)?;
-            progress.fetch_max(done, Ordering::Relaxed);
-            trees.insert(tree.table, Arc::new(tree));
-        }
-
-        let Merge { output: Output { mut writer, .. }, mut replaced, .. } = merge;
-        let mut live = last.manifest.live.clone();
-        replaced.iter().flat_map(|block| block.extents()).for_each(|extent| live.remove(extent));
-        live.extend(writer.written().iter());
-        let manifest = Manifest { trees, next_table: self.next_table(), live, history, standing };
-        let manifest_block = writer.write(&Packing::PLAIN.pack(&manifest.encode(), 0), true, 0)?;
-        replaced.extend(last.superblock.manifest);
-        Ok(Written { manifest, manifest_block, extents: writer.finish()?, replaced })
     }
 
     /// Lets readers use the new trees in place of the frozen memtables. Tables may have come and gone meanwhile.

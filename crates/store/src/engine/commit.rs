@@ -218,7 +218,7 @@ impl Engine {
         let version = self.version.load();
         let (filled, limit) = (version.active().bytes(), version.active().limit());
         if filled >= limit {
-            self.checkpoint_alarm.ring();
+            self.checkpoint_bell.ring();
         }
         let quarters = if version.frozen().is_empty() { 5.0 } else { 1.0 + 3.0 * self.progress.fraction() };
         filled as f64 > limit as f64 * quarters / 4.0

@@ -5,6 +5,7 @@
 
 use parking_lot::MutexGuard;
 
+use super::blocks::Errand;
 use super::{Checkpointer, Engine, Purpose, Store};
 use crate::data::{BlockRef, Extents};
 use crate::error::IoContext;
@@ -36,7 +37,7 @@ impl Store {
             && left < std::mem::replace(&mut before_step, left)
             && goes_on()
         {
-            engine.rewrite(&mut last, Rewrites::default())?;
+            engine.run_errand(&mut last, Errand::sweeping(Rewrites::default()))?;
             MutexGuard::bump(&mut last);
         }
         for _ in 0..PASSES {
@@ -94,15 +95,7 @@ impl Engine {
         }
 
         self.space.lock().promise_near_start(bytes)?;
-        self.rewrite(last, rewrites).map(|()| next)
-    }
-
-    /// A checkpoint that also takes a step in merging down every table's runs.
-    pub(super) fn rewrite(&self, last: &mut Checkpointer, rewrites: Rewrites) -> Result<()> {
-        last.rewrites = Some(rewrites);
-        let outcome = self.checkpoint(last, Purpose::Routine);
-        last.rewrites = None;
-        outcome
+        self.run_errand(last, Errand::sweeping(rewrites)).map(|()| next)
     }
 
     fn entries_in_runs(&self) -> u64 {

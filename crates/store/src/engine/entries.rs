@@ -61,6 +61,24 @@ impl Store {
     /// Like [`Self::recent_entries`], but it reads the disk if need be. An entry that is damaged there is forgotten, with all
     /// before it.
     pub fn entries(&self, reader: &mut EntryReader, range: Range<u64>, most_bytes: usize) -> Result<Vec<Entry>> {
+        self.read_entries_or(reader, range, most_bytes, |damaged| {
+            let committed = self.standing().last;
+            self.engine.log.amend_history(|history| history.give_up_entry(damaged, committed));
+        })
+    }
+
+    /// Like [`Self::entries`], but it forgets nothing.
+    pub fn read_entries(&self, reader: &mut EntryReader, range: Range<u64>, most_bytes: usize) -> Result<Vec<Entry>> {
+        self.read_entries_or(reader, range, most_bytes, |_| {})
+    }
+
+    fn read_entries_or(
+        &self,
+        reader: &mut EntryReader,
+        range: Range<u64>,
+        most_bytes: usize,
+        on_damage: impl FnOnce(u64),
+    ) -> Result<Vec<Entry>> {
         if let Some(entries) = self.recent_entries(range.clone(), most_bytes) {
             reader.0 = None;
             return Ok(entries);
@@ -82,8 +100,7 @@ impl Store {
                 Err(error) => return Err(error),
             };
             let Some(entry) = entry.filter(|entry| entry.id().index == next) else {
-                let committed = self.standing().last;
-                self.engine.log.amend_history(|history| history.give_up_entry(next, committed));
+                on_damage(next);
                 return Err(Error::HistoryDamaged);
             };
             (next, bytes) = (next + 1, bytes + entry.as_bytes().len());

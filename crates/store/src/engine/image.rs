@@ -9,10 +9,11 @@ use super::{Purpose, Store};
 use crate::data::{BlockRef, Extents, Manifest, Superblock};
 use crate::error::IoContext;
 use crate::fs::File;
+use crate::integrity::{Block, visit_all};
 use crate::memtable::Memtable;
 use crate::tree::Pager;
 use crate::version::{Epoch, Version};
-use crate::{Error, Options, Result, Snapshot, TableId};
+use crate::{Options, Result, Snapshot, TableId};
 
 const CHECKING_CACHE: usize = 32 << 20;
 
@@ -73,20 +74,22 @@ impl Image {
     }
 }
 
-/// A data file that needs no log, open only to be read.
+/// The last checkpoint of a data file, open only to be read.
 pub struct ImageFile {
     pub snapshot: Snapshot,
     pub timestamp: u64,
+    /// Whether there may be later commits, in a journal.
+    pub needs_log: bool,
+    manifest: Option<BlockRef>,
+    log: Vec<Block>,
 }
 
 impl ImageFile {
     pub fn open(file: Arc<dyn File>) -> Result<Self> {
         let superblock = Superblock::recover(&*file)?;
-        if superblock.log.is_some() {
-            return Err(Error::Unreadable("it is not whole without its journal".into()));
-        }
+        let Manifest { trees, history, .. } = Manifest::read(superblock.manifest, &*file)?;
         let version = Version {
-            trees: Arc::new(Manifest::read(superblock.manifest, &*file)?.trees),
+            trees: Arc::new(trees),
             pager: Arc::new(Pager::new(file, CHECKING_CACHE)),
             memtables: vec![Arc::new(Memtable::new(0, Options::default().largest_memtable()))],
             since: superblock.position,
@@ -94,7 +97,13 @@ impl ImageFile {
             epoch: Arc::default(),
         };
         let snapshot = Snapshot { position: superblock.position, version: Arc::new(version), own: None };
-        Ok(Self { snapshot, timestamp: superblock.timestamp })
+        let Superblock { timestamp, manifest, log, .. } = superblock;
+        Ok(Self { snapshot, timestamp, needs_log: log.is_some(), manifest, log: history.blocks() })
+    }
+
+    /// The superblock, the manifest, each table's blocks in order of key, and the segments of the log that it keeps.
+    pub fn visit_blocks(&self, visit: &mut dyn FnMut(Block)) {
+        visit_all(self.manifest, &self.snapshot, self.log.clone(), visit);
     }
 
     pub fn tables(&self) -> impl Iterator<Item = TableId> {

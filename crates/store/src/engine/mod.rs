@@ -4,6 +4,7 @@
 //! nothing else is taken and no I/O is done. Readers take none of the others.
 
 mod background;
+mod blocks;
 mod checkpoint;
 mod claims;
 mod commit;
@@ -12,9 +13,11 @@ mod copy;
 mod entries;
 mod figures;
 mod image;
+mod landmarks;
 mod lead;
 mod open;
 mod reclaim;
+mod repair;
 mod tail;
 mod time;
 
@@ -24,7 +27,7 @@ use std::thread::JoinHandle;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use arc_swap::ArcSwap;
-use background::Alarm;
+use background::Bell;
 use checkpoint::{Checkpointer, Progress, Purpose};
 pub(crate) use claims::Claimant;
 use claims::Claims;
@@ -34,6 +37,7 @@ pub use copy::Original;
 pub use entries::EntryReader;
 pub use figures::{Checkpoints, Figures};
 pub use image::{Image, ImageFile};
+pub use landmarks::Landmark;
 pub use lead::Lead;
 use parking_lot::{Condvar, Mutex};
 use tail::Tail;
@@ -41,6 +45,7 @@ use tail::Tail;
 use crate::data::Space;
 use crate::error::Fuse;
 use crate::fs::{File, FileSystem};
+use crate::integrity::Watches;
 use crate::log::Log;
 use crate::version::Version;
 use crate::{Options, Position, Result, Snapshot, TableId, Transaction};
@@ -57,6 +62,8 @@ pub(crate) struct Engine {
     committed_timestamp: AtomicU64,
     /// Goes with the tail's lock.
     has_committed: Condvar,
+    /// Likewise.
+    has_landmark: Condvar,
     tail: Mutex<Tail>,
     lead: AtomicU64,
     /// Odd during a copy.
@@ -65,15 +72,18 @@ pub(crate) struct Engine {
     next_table: AtomicU64,
     claims: Claims,
     sequencer: Mutex<Sequencer>,
-    log: Log,
+    pub log: Log,
     space: Mutex<Space>,
     checkpointer: Mutex<Checkpointer>,
     progress: Progress,
-    checkpoint_alarm: Alarm,
-    sync_alarm: Alarm,
+    checkpoint_bell: Bell,
+    sync_bell: Bell,
     fuse: Arc<Fuse>,
     /// The data file again, unmapped and with the system's readahead, which is fastest for reading all of it in order.
     streamed_file: Arc<dyn File>,
+    /// And again, read past the system's cache.
+    pub device: Arc<dyn File>,
+    pub watches: Watches,
 }
 
 impl Engine {
@@ -123,7 +133,7 @@ fn snapshot_of(position: Position, version: &ArcSwap<Version>) -> Snapshot {
 
 /// An open data folder. Dropping it without [`Store::close`] leaves the folder as `kill -9` would.
 pub struct Store {
-    engine: Arc<Engine>,
+    pub(crate) engine: Arc<Engine>,
     threads: Mutex<Vec<JoinHandle<()>>>,
     folder_lock: Mutex<Option<Box<dyn Send + Sync>>>,
 }
@@ -199,8 +209,8 @@ impl Store {
     }
 
     fn stop_threads(&self) {
-        self.engine.checkpoint_alarm.stop();
-        self.engine.sync_alarm.stop();
+        self.engine.checkpoint_bell.stop();
+        self.engine.sync_bell.stop();
         self.engine.urgently(|| self.threads.lock().drain(..).for_each(|thread| _ = thread.join()));
     }
 }

@@ -18,6 +18,7 @@ use crate::block_cache::BlockCache;
 use crate::data::{DATA_FILE, Manifest, Space, Superblock};
 use crate::error::{Fuse, IoContext};
 use crate::fs::{File, FileSystem};
+use crate::integrity::{Alarm, BlockKind, Examiner};
 use crate::log::{self, Log, Replayed};
 use crate::memtable::Memtable;
 use crate::tree::Pager;
@@ -30,7 +31,14 @@ impl Engine {
             Err(error) if error.kind() == ErrorKind::NotFound => create_data_file(&*fs)?,
             opened => opened.to("open data.skink")?,
         };
+        // Recovery and the first checkpoint write over what this finds. A copy that is only out of date is no damage.
+        let mut mended = Examiner::roots(&*file, 0, None);
         let superblock = Superblock::recover(&*file)?;
+        mended.extend(
+            Examiner::roots(&*file, 0, superblock.manifest)
+                .into_iter()
+                .filter(|flaw| flaw.block.kind == BlockKind::Manifest),
+        );
         let manifest = Manifest::read(superblock.manifest, &*file)?;
         let file = if options.io == Io::Mmap { file.mapped().to("map data.skink")? } else { file };
         // The pager knows better than the system what will be read next.
@@ -55,6 +63,9 @@ impl Engine {
             committed: AtomicU64::new(superblock.position.0),
             committed_timestamp: AtomicU64::new(superblock.timestamp),
             has_committed: Default::default(),
+            has_landmark: Default::default(),
+            watches: Default::default(),
+            device: fs.open_uncached(DATA_FILE).to("open data.skink")?,
             copy_epoch: AtomicU64::new(standing.is_copying().into()),
             tail: Mutex::new(Tail::new(standing)),
             lead: AtomicU64::new(options.member.map_or(Lead::FIRST, |_| Lead::NONE).0),
@@ -66,13 +77,14 @@ impl Engine {
             space: Mutex::new(Space::new(file, checkpointer.retention.used(), options.geometry.headroom as u64)?),
             checkpointer: Mutex::new(checkpointer),
             progress: Default::default(),
-            checkpoint_alarm: Default::default(),
-            sync_alarm: Default::default(),
+            checkpoint_bell: Default::default(),
+            sync_bell: Default::default(),
             fuse,
             streamed_file: fs.open(DATA_FILE).to("open data.skink")?,
             options,
         };
 
+        mended.into_iter().for_each(|flaw| _ = engine.pager().alarms.raise(Alarm::Mended(flaw)));
         if let Some(start) = superblock.log {
             let began = Instant::now();
             let (checkpointed, accept_loss) = (superblock.position, engine.options.accept_journal_loss);

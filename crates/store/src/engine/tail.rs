@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering;
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
+use super::landmarks::Landmarks;
 use super::time::RecentCommits;
 use super::{Engine, Lead};
 use crate::memtable::Memtable;
@@ -38,6 +39,7 @@ pub(super) struct Tail {
     pub ended: (Lead, Position),
     /// While there are any, a checkpoint does not wait.
     pub urgencies: usize,
+    pub landmarks: Landmarks,
 }
 
 /// One move of the sequenced position.
@@ -82,6 +84,10 @@ impl Tail {
 
     pub fn pending_entries(&self) -> impl Iterator<Item = &Entry> {
         self.pending.iter().filter_map(Step::entry)
+    }
+
+    pub fn first_pending_entry(&self) -> Option<Position> {
+        self.pending.iter().find(|step| step.entry().is_some()).map(|step| step.position)
     }
 
     /// The standing once all that is pending has been committed.
@@ -148,7 +154,7 @@ impl Engine {
 
     #[inline]
     fn publish(&self, tail: &mut Tail, Step { position, version, change }: Step) {
-        let is_commit = !matches!(change, Change::Nothing);
+        let (is_commit, mut committed_entry) = (!matches!(change, Change::Nothing), None);
         match change {
             Change::Nothing => {}
             Change::Batch { timestamp } => {
@@ -167,15 +173,22 @@ impl Engine {
             Change::Entry(entry) => {
                 tail.pending_bytes -= entry.as_bytes().len();
                 follow(&mut tail.committed, &entry);
+                committed_entry = Some(entry);
             }
         }
         let timestamp = tail.committed.last.timestamp;
         if is_commit {
             tail.recent.add(timestamp, self.committed());
         }
-        version.into_iter().for_each(|version| self.visible.store(version));
+        if let Some(version) = version {
+            self.keep_outgoing_version(tail);
+            self.visible.store(version);
+        }
         self.committed.store(position.0, Ordering::Release);
         self.committed_timestamp.store(timestamp, Ordering::Release);
+        if let Some((entry, note)) = committed_entry.as_ref().and_then(|entry| Some((entry, entry.landmark()?))) {
+            self.pass_landmark(tail, entry, note);
+        }
     }
 
     /// For a checkpoint.

@@ -2,14 +2,20 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::{Commit, Origin, Store};
+use super::tail::Tail;
+use super::{Commit, Engine, Origin, Store};
 use crate::batch::{Batch, Logged};
+use crate::integrity::Alarm;
 use crate::log::{LogReader, Retention};
-use crate::{Error, Position, Result, Snapshot};
+use crate::{Error, Position, Result, Snapshot, TableId};
 
 const MOST_RECENT_COMMITS: usize = 1 << 14;
+
+/// Of the versions from before repairs. That outlasts a reader's wait.
+const KEPT_FOR: Duration = Duration::from_secs(10);
+const MOST_KEPT_VERSIONS: usize = 256;
 
 /// The last commits' timestamps, each with the position of the commit before it.
 #[derive(Default)]
@@ -17,11 +23,15 @@ pub(super) struct RecentCommits {
     commits: VecDeque<(u64, Position)>,
     /// The timestamp of the last commit that is not among them.
     floor: u64,
+    /// When a member last began a repair.
+    pub repaired_at: Option<Instant>,
+    /// The last snapshot of each version that has ended since, with when.
+    before_repairs: VecDeque<(Instant, Snapshot)>,
 }
 
 impl RecentCommits {
     pub fn after(floor: u64) -> Self {
-        Self { commits: VecDeque::new(), floor }
+        Self { floor, ..Self::default() }
     }
 
     #[inline]
@@ -32,6 +42,51 @@ impl RecentCommits {
             self.floor = self.commits.pop_front().map_or(self.floor, |(oldest, _)| oldest);
         }
         self.commits.push_back((timestamp, before));
+    }
+}
+
+impl Engine {
+    /// Whether the log shows that every key of a table which commits after `timestamp` have written is `accepted`.
+    pub(crate) fn has_written_only(&self, table: TableId, timestamp: u64, accepted: impl Fn(&[u8]) -> bool) -> bool {
+        let (mut reader, end) = (LogReader::after(timestamp).without_syncing(), self.committed());
+        loop {
+            let commit = match reader.next(&self.log, end) {
+                Ok(Some(commit)) => commit,
+                outcome => return outcome.is_ok(),
+            };
+            let mut left = commit.entries(table);
+            if !std::iter::from_fn(|| commit.next_entry(&mut left)).all(|(key, _)| accepted(key)) {
+                return false;
+            }
+        }
+    }
+
+    /// Lets [`Store::snapshot_at`] look back past the change of version that is about to be published, if a repair is recent.
+    /// Members that are damaged at once each ask the others about a commit from before their own repairs.
+    pub(super) fn keep_outgoing_version(&self, tail: &mut Tail) {
+        if tail.recent.repaired_at.is_some_and(|time| time.elapsed() < KEPT_FOR) {
+            let kept = &mut tail.recent.before_repairs;
+            kept.drain(..kept.len().saturating_sub(MOST_KEPT_VERSIONS - 1));
+            kept.push_back((Instant::now(), self.snapshot()));
+        }
+    }
+
+    pub(super) fn release_old_versions(&self) {
+        let is_old = |(since, _): &mut (Instant, _)| since.elapsed() >= KEPT_FOR;
+        while { self.tail.lock().recent.before_repairs.pop_front_if(is_old) }.is_some() {}
+    }
+
+    /// The timestamp of the last commit that a snapshot at `position` includes, if that is committed and recent.
+    pub(crate) fn timestamp_at(&self, position: Position) -> Option<u64> {
+        let tail = self.tail.lock();
+        let RecentCommits { commits, floor, .. } = &tail.recent;
+        let earlier = commits.partition_point(|&(_, before)| before < position);
+        let is_pending = tail.first_pending_entry().is_some_and(|first| first <= position);
+        match earlier.checked_sub(1) {
+            _ if is_pending => None,
+            Some(place) => Some(commits[place].0),
+            None => commits.front().is_none_or(|&(_, before)| before <= position).then_some(*floor),
+        }
     }
 }
 
@@ -53,18 +108,27 @@ impl Store {
         let tail = self.engine.tail.lock();
         let (snapshot, now) = (self.snapshot(), self.timestamp());
         let Some(timestamp) = timestamp.filter(|&timestamp| timestamp < now) else { return Ok((snapshot, now)) };
-        let RecentCommits { commits, floor } = &tail.recent;
-        match commits.get(commits.partition_point(|&(committed, _)| committed <= timestamp)) {
-            Some(&(_, position)) if timestamp >= *floor && position >= snapshot.version.since => {
-                Ok((Snapshot { position, ..snapshot }, timestamp))
-            }
-            _ => Err(Error::SnapshotTooOld),
+        let RecentCommits { commits, floor, before_repairs, .. } = &tail.recent;
+        let next = commits.get(commits.partition_point(|&(committed, _)| committed <= timestamp));
+        let &(_, position) = next.filter(|_| timestamp >= *floor).ok_or(Error::SnapshotTooOld)?;
+        if position >= snapshot.version.since {
+            return Ok((Snapshot { position, ..snapshot }, timestamp));
         }
+        let kept = before_repairs.iter().rfind(|(_, kept)| (kept.version.since..=kept.position).contains(&position));
+        kept.map(|(_, kept)| (Snapshot { position, ..kept.clone() }, timestamp)).ok_or(Error::SnapshotTooOld)
     }
 
     /// The next commit, if there has been one. This syncs it first if need be.
     pub fn read_log(&self, reader: &mut LogReader) -> Result<Option<Logged>> {
-        reader.next(&self.engine.log, self.engine.committed())
+        let mut read = || reader.next(&self.engine.log, self.engine.committed());
+        match read() {
+            Err(error @ (Error::HistoryDamaged | Error::Io { .. })) => {
+                let is_news = |outcome: &Result<_>| !matches!(outcome, Err(Error::HistoryDamaged | Error::Io { .. }));
+                let pager = self.engine.pager();
+                pager.alarms.raise_and_wait(Alarm::Log, |_, _| Some(read()).filter(is_news)).unwrap_or(Err(error))
+            }
+            outcome => outcome,
+        }
     }
 
     /// Returns when there is a commit later than `timestamp`, or at the deadline.

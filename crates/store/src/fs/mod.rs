@@ -6,14 +6,17 @@
 
 mod mapped;
 mod os;
+mod scratch;
 #[cfg(feature = "simulation")]
 mod simulated;
+mod uncached;
 
 use std::io;
 use std::sync::Arc;
 
 pub use os::OsFolder;
 pub(crate) use os::open_private;
+pub use scratch::Scratch;
 #[cfg(feature = "simulation")]
 pub use simulated::{Request, SimulatedDisk};
 
@@ -22,6 +25,11 @@ pub trait FileSystem: Send + Sync {
     /// Keeps every other process out until the guard is dropped.
     fn lock(&self) -> crate::Result<Box<dyn Send + Sync>>;
     fn open(&self, name: &str) -> io::Result<Arc<dyn File>>;
+    /// For reading what the device holds, and not what the system remembers of it.
+    fn open_uncached(&self, name: &str) -> io::Result<Arc<dyn File>> {
+        self.open(name)
+    }
+
     /// Creates an empty file, replacing any of that name.
     fn create(&self, name: &str) -> io::Result<Arc<dyn File>>;
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;

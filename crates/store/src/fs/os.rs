@@ -11,6 +11,7 @@ use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
 use rustix::io::{Errno, retry_on_intr};
 
 use super::mapped::MappedFile;
+use super::uncached::UncachedFile;
 use super::{File, FileSystem};
 use crate::error::IoContext;
 use crate::{Error, Result};
@@ -37,6 +38,15 @@ impl OsFolder {
             fs::File::open(parent).and_then(|parent| parent.sync_all()).to("sync the parent folder")?;
         }
         Ok(Self { root })
+    }
+
+    /// Changes nothing, and checks nothing.
+    pub(super) fn existing(root: &Path) -> Self {
+        Self { root: root.into() }
+    }
+
+    pub(super) fn path_of(&self, name: &str) -> PathBuf {
+        self.root.join(name)
     }
 
     fn open_with(&self, name: &str, options: &mut OpenOptions) -> io::Result<fs::File> {
@@ -103,6 +113,10 @@ impl FileSystem for OsFolder {
 
     fn open(&self, name: &str) -> io::Result<Arc<dyn File>> {
         Ok(Arc::new(self.open_with(name, &mut OpenOptions::new())?))
+    }
+
+    fn open_uncached(&self, name: &str) -> io::Result<Arc<dyn File>> {
+        Ok(Arc::new(UncachedFile::open(&self.root.join(name))?))
     }
 
     fn create(&self, name: &str) -> io::Result<Arc<dyn File>> {

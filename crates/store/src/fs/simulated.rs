@@ -2,7 +2,7 @@
 //!
 //! It takes every liberty that the assumptions in [`super`] leave it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -49,6 +49,8 @@ struct Contents {
     durable: Vec<u8>,
     unsynced: Vec<Change>,
     allocated_pages: Vec<bool>,
+    /// Sectors that cannot be read until they are written.
+    bad_sectors: BTreeSet<usize>,
 }
 
 enum Change {
@@ -71,6 +73,10 @@ impl Change {
 impl Contents {
     fn change(&mut self, change: Change) {
         change.apply(&mut self.cached);
+        if let Change::Write { offset, bytes } = &change {
+            self.bad_sectors
+                .retain(|sector| !(offset / SECTOR..(offset + bytes.len()).div_ceil(SECTOR)).contains(sector));
+        }
         self.allocated_pages.resize(self.cached.len().div_ceil(PAGE), false);
         self.unsynced.push(change);
     }
@@ -247,6 +253,14 @@ impl SimulatedDisk {
         Ok(result)
     }
 
+    /// Makes reads of the sector that holds a byte fail, until it is written.
+    pub fn spoil_sector(&self, name: &str, offset: u64) -> io::Result<()> {
+        let mut disk = self.0.lock();
+        let file = disk.find(name)?;
+        disk.files[file].bad_sectors.insert(offset as usize / SECTOR);
+        Ok(())
+    }
+
     fn attempt(&self) -> io::Result<MutexGuard<'_, Disk>> {
         let mut disk = self.0.lock();
         disk.attempt().map_err(|_| failure())?;
@@ -317,7 +331,8 @@ impl File for SimulatedFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let mut disk = self.disk.0.lock();
         disk.record(Request::Read(offset..offset.saturating_add(buffer.len() as u64)));
-        if disk.fails_reads {
+        let sectors = offset as usize / SECTOR..(offset as usize).saturating_add(buffer.len()).div_ceil(SECTOR);
+        if disk.fails_reads || disk.files[self.file].bad_sectors.range(sectors).next().is_some() {
             return Err(failure());
         }
         let bytes = disk.files[self.file].cached.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));

@@ -63,6 +63,10 @@ impl History {
         self.spans.binary_search_by_key(&name, |span| span.name).is_ok()
     }
 
+    pub fn spans(&self) -> impl Iterator<Item = Span> {
+        self.spans.iter().copied()
+    }
+
     pub fn last(&self) -> Option<Span> {
         self.spans.back().copied()
     }
@@ -108,6 +112,12 @@ impl History {
         self.voids.iter().any(|void| void.positions.contains(&position))
     }
 
+    pub fn has_void_within(&self, positions: std::ops::Range<Position>) -> bool {
+        self.voids
+            .iter()
+            .any(|void| *void.positions.start() < positions.end && positions.start <= *void.positions.end())
+    }
+
     pub fn last_void(&self) -> Position {
         self.voids.last().map_or(Position::default(), |void| *void.positions.end())
     }
@@ -130,6 +140,14 @@ impl History {
     pub fn give_up_entry(&mut self, index: u64, committed: Stamp) {
         let last = self.first(|span| span.last.entry.index >= index).map_or(committed, |span| span.last);
         self.base = if last.entry.index < committed.entry.index { last } else { committed };
+    }
+
+    /// Gives up a commit and all before it, though their segments stay.
+    pub fn give_up_through(&mut self, last: Stamp) {
+        self.floor = self.floor.max(last.timestamp);
+        if last.entry.index > self.base.entry.index {
+            self.base = last;
+        }
     }
 
     fn unwanted(&self, retention: Retention) -> impl Iterator<Item = &Span> {
@@ -165,10 +183,7 @@ impl History {
 
     fn forget_oldest(&mut self) {
         let Some(Span { name, last, .. }) = self.spans.pop_front() else { return };
-        self.floor = last.timestamp;
-        if last.entry.index > self.base.entry.index {
-            self.base = last;
-        }
+        self.give_up_through(last);
         self.voids.retain(|void| void.segment > name.number);
     }
 

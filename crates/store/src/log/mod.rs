@@ -8,9 +8,11 @@
 mod appender;
 mod group;
 mod history;
+mod mend;
 mod reader;
 mod record;
 mod recovery;
+mod scan;
 mod segment;
 
 use std::fmt;
@@ -20,6 +22,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use appender::{Appender, Known};
 use group::Group;
 pub use history::{History, Retention};
+pub use mend::{EntrySource, LogCure};
 use parking_lot::Mutex;
 pub use reader::LogReader;
 pub use recovery::{Replayed, replay};

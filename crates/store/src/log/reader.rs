@@ -49,7 +49,12 @@ impl LogReader {
         self.after
     }
 
+    /// After an error it is where it was, and will read the disk again.
     pub(crate) fn next(&mut self, log: &Log, committed: Position) -> Result<Option<Logged>> {
+        self.read(log, committed).inspect_err(|_| self.buffered = None)
+    }
+
+    fn read(&mut self, log: &Log, committed: Position) -> Result<Option<Logged>> {
         let mut chain: Option<Vec<u8>> = None;
         let mut place = self.place;
         while let Some((span, at)) = self.locate(log, place)? {

@@ -1,6 +1,6 @@
 //! Reads the log after a crash, and tells a torn tail from corruption.
 //!
-//! Records are replayed until one is missing. What comes next decides the rest:
+//! Records are replayed until one is missing, which one flipped bit does not make it. What comes next decides the rest:
 //!
 //! | After the gap | Meaning | Outcome |
 //! | --- | --- | --- |
@@ -19,9 +19,9 @@ use crate::fs::FileSystem;
 use crate::{Error, Result};
 
 /// Far more records than any log holds between checkpoints.
-const PLAUSIBLE_RECORDS: u64 = 1 << 32;
+pub(super) const PLAUSIBLE_RECORDS: u64 = 1 << 32;
 /// Far larger than any segment that Skink writes.
-const LARGEST_SEGMENT: u64 = 1 << 30;
+pub(super) const LARGEST_SEGMENT: u64 = 1 << 30;
 
 /// What the log says happened, in order.
 pub enum Replayed<'a> {
@@ -53,8 +53,8 @@ pub fn replay(
             reading.broken = true;
         }
         let from = if name == first { start.offset as usize } else { 0 };
-        let bytes = read(fs, name)?;
-        let Scanned { used, has_more, continued } = reading.scan(log, &bytes, from, name, apply)?;
+        let mut bytes = read(fs, name)?;
+        let Scanned { used, has_more, continued } = reading.scan(log, &mut bytes, from, name, apply)?;
         if used > from {
             // The checkpoint that follows makes the data durable. This is for those who read the log.
             _ = fs.open(&name.path()).and_then(|file| file.sync());
@@ -116,10 +116,27 @@ impl Reading {
         Self { applied: position, expected: position.0 + 1, broken: false, vouched: position, chain: Vec::new() }
     }
 
-    fn scan(&mut self, log: &Log, bytes: &[u8], from: usize, name: SegmentName, apply: Apply<'_>) -> Result<Scanned> {
+    fn scan(
+        &mut self,
+        log: &Log,
+        bytes: &mut [u8],
+        from: usize,
+        name: SegmentName,
+        apply: Apply<'_>,
+    ) -> Result<Scanned> {
         let (mut at, mut scanned) = (from, Scanned { used: from, ..Scanned::default() });
         while at < bytes.len() {
             let plausible = self.expected..self.expected.saturating_add(PLAUSIBLE_RECORDS);
+            let is_intact =
+                |bytes: &[u8]| matches!(Record::decode(bytes, name.record_salt(), &plausible), Some((_, true)));
+            // The disk keeps its flipped bit until a scrub comes by.
+            if at == scanned.used
+                && !self.broken
+                && !is_intact(&bytes[at..])
+                && Record::correct(&mut bytes[at..], name.record_salt())
+            {
+                tracing::warn!(file = name.path(), offset = at, "corrected a flipped bit in the journal");
+            }
             let found = Record::decode(&bytes[at..], name.record_salt(), &plausible);
             scanned.has_more |= found.is_some();
             let Some((record, true)) = found else {

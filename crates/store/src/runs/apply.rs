@@ -2,18 +2,26 @@
 
 use std::sync::Arc;
 
+use super::plan::is_readable;
 use super::{Bloom, Filter, Fingerprint, Plan, Run};
 use crate::data::Packing;
 use crate::overlay::{Changes, Layers};
 use crate::range::KeyRanges;
-use crate::tree::{Builder, Merge, Output, Tree};
+use crate::tree::{Builder, Merge, Output, Overhaul, Tree};
 use crate::{KeyRange, Result, TableKind};
 
 impl Plan {
-    /// `rewrites` is as for [`Merge::run`].
-    pub fn apply(self, tree: &mut Tree, layers: Layers<'_>, rewrites: &[Vec<u8>], merge: &mut Merge<'_>) -> Result<()> {
-        let rest = self.merged.complement();
-        merge.run(tree, Changes::new(layers, self.merged)?, rewrites)?;
+    /// The runs whose ids are in `stale` are written anew, if they stay and can be read.
+    pub fn apply(
+        self,
+        tree: &mut Tree,
+        layers: Layers<'_>,
+        (overhaul, stale): (Overhaul<'_>, &[u64]),
+        merge: &mut Merge<'_>,
+    ) -> Result<()> {
+        let merged = self.merged.with(overhaul.erased);
+        let rest = merged.complement();
+        merge.run(tree, Changes::new(layers, merged)?, overhaul)?;
         let newest = write_run(
             Layers { runs: &layers.runs[..self.absorbed], ..layers },
             &rest,
@@ -26,11 +34,17 @@ impl Plan {
         for (place, old) in layers.runs.iter().enumerate() {
             let live = old.live.shared_with(&rest);
             if place >= self.absorbed && !live.is_empty() {
-                tree.runs.push(Run { live, ..old.clone() });
-            } else {
-                tree.stored_bytes = tree.stored_bytes.saturating_sub(old.stored_bytes);
-                merge.replaced.extend(old.blocks(layers.pager));
+                if !stale.contains(&old.id()) || !is_readable(old, &live, layers) {
+                    tree.runs.push(Run { live, ..old.clone() });
+                    continue;
+                }
+                let alone = Layers { memtables: &[], runs: std::slice::from_ref(old), ..layers };
+                let fresh = write_run(alone, &live, old.root.block.entries, tree.kind, &mut merge.output)?;
+                tree.stored_bytes += fresh.as_ref().map_or(0, |run| run.stored_bytes);
+                tree.runs.extend(fresh);
             }
+            tree.stored_bytes = tree.stored_bytes.saturating_sub(old.stored_bytes);
+            merge.replaced.extend(old.blocks(layers.pager));
         }
         Ok(())
     }

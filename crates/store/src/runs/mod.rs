@@ -46,6 +46,11 @@ impl Run {
         self.root.find(table, key, pager)
     }
 
+    /// Tells it from the table's other runs.
+    pub fn id(&self) -> u64 {
+        self.filter.block.offset
+    }
+
     /// Counts tombstones too.
     pub fn count(&self, table: TableId, range: &KeyRange, pager: &Pager) -> u64 {
         self.live.within(range).iter().map(|piece| self.root.count(table, piece, pager)).sum()
@@ -61,8 +66,7 @@ impl Run {
         self.root.encode(out);
         self.filter.block.encode(out);
         out.put_varint(self.stored_bytes);
-        out.put_varint(self.live.len() as u64);
-        self.live.iter().for_each(|range| range.encode(out));
+        self.live.encode(out);
     }
 
     pub fn decode(reader: &mut Reader<'_>) -> Option<Self> {
@@ -70,7 +74,7 @@ impl Run {
             root: Node::decode(reader)?,
             filter: Arc::new(Filter::stored_in(BlockRef::decode(reader)?)),
             stored_bytes: reader.varint()?,
-            live: (0..reader.varint()?).map(|_| KeyRange::decode(reader)).collect::<Option<_>>()?,
+            live: KeyRanges::decode(reader)?,
         })
     }
 }

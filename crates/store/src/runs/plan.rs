@@ -10,6 +10,7 @@
 //! Invariant: a plan has read every leaf of a run that it consumes, and goes around those that are damaged.
 
 use super::{Run, RunCursor};
+use crate::integrity::Alarm;
 use crate::overlay::{Changes, Layers};
 use crate::range::KeyRanges;
 use crate::tree::Tree;
@@ -76,7 +77,7 @@ impl Plan {
     }
 }
 
-fn is_readable(run: &Run, ranges: &KeyRanges, layers: Layers<'_>) -> bool {
+pub(super) fn is_readable(run: &Run, ranges: &KeyRanges, layers: Layers<'_>) -> bool {
     ranges.iter().all(|range| {
         let mut cursor = RunCursor::new(layers.table, run, range, Direction::Forward);
         loop {
@@ -117,6 +118,7 @@ impl Survey<'_> {
                     break;
                 }
                 Err(Error::Damaged(damage)) => {
+                    self.layers.pager.alarms.raise(Alarm::Range(damage.table, damage.keys.clone()));
                     (self.spent, self.changes) = before;
                     ahead.extend(KeyRanges::from_iter([damage.keys]).complement().within(&range).iter().rev().cloned());
                 }

@@ -269,8 +269,8 @@ impl<'a, 'w> Builder<'a, 'w> {
 
     fn store(&mut self, Packed { page, block }: Packed, start: &[u8]) -> Result<()> {
         let (level, count) = (page.level(), page.count());
-        let entries = if level == 0 { count as u64 } else { (0..count).map(|index| page.child(index).entries).sum() };
-        let block = self.output.writer.write(&block, level > 0 || self.kind == TableKind::Catalog, entries)?;
+
+        let block = self.output.writer.write(&block, level > 0 || self.kind == TableKind::Catalog, page.entries())?;
         self.written_bytes += block.stored_bytes();
         self.output.progress.fetch_add(count as u64, Ordering::Relaxed);
         if level > 0 || self.kind.compressor().is_none() || self.output.keeps_records(count) {

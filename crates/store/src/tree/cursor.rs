@@ -32,6 +32,18 @@ impl TreeCursor {
         self.leaf.as_ref().map(|leaf| (&*self.slot.key, self.slot.value.clone().map(|span| leaf.value(span))))
     }
 
+    /// Visits the entries that follow in the same leaf, until `visit` returns false.
+    pub fn peek(&self, mut visit: impl FnMut(&[u8], &[u8]) -> bool) {
+        let Some(leaf) = &self.leaf else { return };
+        let mut slot = self.slot.clone();
+        while slot.step(leaf) && slot.value.clone().is_none_or(|span| visit(&slot.key, leaf.value(span))) {}
+    }
+
+    /// The last key that it was on, even after a move that failed.
+    pub fn last_key(&self) -> &[u8] {
+        &self.slot.key
+    }
+
     #[inline]
     pub fn advance(&mut self, range: &KeyRange, direction: Direction, pager: &Pager) -> Result<()> {
         if let Some(leaf) = &self.leaf {

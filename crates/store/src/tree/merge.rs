@@ -5,11 +5,12 @@
 use super::builder::Builder;
 use super::page::Slot;
 use super::{Bounds, LONGEST_CEILING, LostRange, Node, Output, Page, Pager, Tree};
-use crate::Result;
 use crate::data::BlockRef;
 use crate::error::IoContext;
+use crate::integrity::Alarm;
 use crate::overlay::Changes;
 use crate::range::compare_keys;
+use crate::{KeyRanges, Result};
 
 /// What the merges of one checkpoint share.
 pub struct Merge<'a> {
@@ -20,14 +21,28 @@ pub struct Merge<'a> {
     pub replaced: Vec<BlockRef>,
 }
 
+/// What is to be done to a base tree besides its changes.
+#[derive(Clone, Copy)]
+pub struct Overhaul<'a> {
+    /// Ascending keys whose leaves are written anew even if they do not change.
+    pub rewrites: &'a [Vec<u8>],
+    /// What the old tree holds here is dropped, and need not be readable.
+    pub erased: &'a KeyRanges,
+}
+
 impl Merge<'_> {
-    /// Changes a table's base. The leaves that hold the keys of `rewrites`, which ascend, are written anew even if they
-    /// do not change.
-    pub fn run(&mut self, tree: &mut Tree, changes: Changes<'_>, rewrites: &[Vec<u8>]) -> Result<()> {
+    /// Lets go of a subtree.
+    pub fn discard(&mut self, tree: &mut Tree, node: Node) {
+        discard(tree, node, self.output.pager, &mut self.replaced);
+    }
+
+    /// Changes a table's base.
+    pub fn run(&mut self, tree: &mut Tree, changes: Changes<'_>, overhaul: Overhaul<'_>) -> Result<()> {
+        let Overhaul { rewrites, erased } = overhaul;
         let Self { output, gives_up_on_reads, replaced } = self;
         let (pager, builder) = (output.pager, Builder::new(output, tree.kind));
         let mut walk =
-            Walk { tree, changes, rewrites, builder, pager, replaced, gives_up_on_reads: *gives_up_on_reads };
+            Walk { tree, changes, rewrites, erased, builder, pager, replaced, gives_up_on_reads: *gives_up_on_reads };
         match walk.tree.root {
             Some(root) => walk.visit(root, Bounds::default())?,
             None => walk.add_changes(None)?,
@@ -38,10 +53,18 @@ impl Merge<'_> {
     }
 }
 
+fn discard(tree: &mut Tree, node: Node, pager: &Pager, replaced: &mut Vec<BlockRef>) {
+    let before = replaced.len();
+    node.list_blocks(pager, replaced);
+    tree.stored_bytes =
+        tree.stored_bytes.saturating_sub(replaced[before..].iter().map(|block| block.stored_bytes()).sum());
+}
+
 struct Walk<'a, 'w> {
     tree: &'a mut Tree,
     changes: Changes<'a>,
     rewrites: &'a [Vec<u8>],
+    erased: &'a KeyRanges,
     builder: Builder<'a, 'w>,
     pager: &'a Pager,
     replaced: &'a mut Vec<BlockRef>,
@@ -55,19 +78,27 @@ impl Walk<'_, '_> {
     }
 
     fn visit(&mut self, node: Node, bounds: Bounds<'_>) -> Result<()> {
-        let must_change = self.changes.has_any_before(bounds.end);
+        let is_erased_in_part = bounds.overlaps(self.erased);
+        let kept = || KeyRanges::from(bounds.to_range()).without(self.erased);
+        if is_erased_in_part && kept().is_empty() {
+            discard(self.tree, node, self.pager, self.replaced);
+            self.builder.begin_entries(bounds.start);
+            return self.add_changes(bounds.end);
+        }
+        let must_change = is_erased_in_part || self.changes.has_any_before(bounds.end);
         if !must_change && !self.has_rewrite_within(bounds) && !self.builder.would_strand_entries(node)? {
             return self.builder.add_subtree(node, bounds.start);
         }
         let page = match self.pager.page_once(node.block, node.level) {
             Ok(page) => page,
             Err(_) if !must_change => return self.builder.add_subtree(node, bounds.start),
-            Err(fault) if fault.may_pass && !self.gives_up_on_reads => {
-                return Err(std::io::Error::other(fault.to_string())).to("make a checkpoint");
-            }
             Err(fault) => {
+                self.pager.alarms.raise(Alarm::Range(self.tree.table, bounds.to_range()));
+                if fault.may_pass() && !self.gives_up_on_reads {
+                    return Err(std::io::Error::other(fault.to_string())).to("make a checkpoint");
+                }
                 tracing::error!(table = self.tree.table.0, "{fault}; recording its keys as lost");
-                self.tree.lost.push(LostRange { keys: bounds.to_range(), node });
+                self.tree.lost.push(LostRange { keys: kept(), node });
                 self.builder.begin_entries(bounds.start);
                 return self.add_changes(bounds.end);
             }
@@ -101,7 +132,9 @@ impl Walk<'_, '_> {
         loop {
             self.add_changes(Some(&slot.key))?;
             // An entry that has a change is left out here, and the change goes in with the next ones.
-            if self.changes.entry().is_none_or(|(key, _)| compare_keys(key, &slot.key).is_ne()) {
+            if self.changes.entry().is_none_or(|(key, _)| compare_keys(key, &slot.key).is_ne())
+                && (self.erased.is_empty() || !self.erased.contains(&slot.key))
+            {
                 self.builder.add_entry(&slot.key, slot.value.clone().map(|span| leaf.value(span)))?;
             }
             if !slot.step(leaf) {

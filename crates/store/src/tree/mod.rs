@@ -1,5 +1,6 @@
 //! A table's checkpointed contents: an immutable B+tree, its *base*, and any runs above it.
 
+mod batch;
 mod builder;
 mod columns;
 mod cursor;
@@ -19,14 +20,15 @@ use std::sync::Arc;
 pub use builder::{Builder, Output};
 pub use columns::Sieve;
 pub use cursor::TreeCursor;
-pub use merge::Merge;
+pub use merge::{Merge, Overhaul};
 pub use page::Page;
 pub use pager::Pager;
 use path::Path;
+pub use survey::Spot;
 
 use crate::codec::{Put, Reader};
 use crate::data::BlockRef;
-use crate::range::compare_keys;
+use crate::range::{KeyRanges, compare_keys};
 use crate::runs::{Fingerprint, Found, Run};
 use crate::{Damage, KeyRange, Result, TableId, TableKind, Totals};
 
@@ -60,10 +62,10 @@ pub struct Node {
 /// A subtree that a checkpoint had to change but could not read.
 ///
 /// The tree holds what has been written to the range since, tombstones too. Any other key in it is unknown, never
-/// absent. The subtree's blocks are kept for a repair.
+/// absent, unless the subtree can be read after all. Its blocks are kept until a repair has covered all its keys.
 #[derive(Clone, Debug)]
 pub struct LostRange {
-    pub keys: KeyRange,
+    pub keys: KeyRanges,
     pub node: Node,
 }
 
@@ -79,13 +81,30 @@ impl Tree {
         if let Some(root) = self.root.filter(|_| found.is_none() && !self.is_append(key)) {
             found = root.find(self.table, key, pager)?;
         }
-        if let Some((leaf, value)) = found {
-            return Ok(value.map(|span| (leaf, span)));
+        if found.is_none() && !self.lost.is_empty() {
+            found = self.find_in_lost(key, pager)?;
         }
-        match self.lost.iter().find(|lost| lost.keys.contains(key)) {
-            Some(lost) => Err(self.damage_of(lost).into()),
-            None => Ok(None),
+        Ok(found.and_then(|(leaf, value)| Some((leaf, value?))))
+    }
+
+    /// The device may have come back since. Of two subtrees, the one that was lost later holds the later writes.
+    #[cold]
+    fn find_in_lost(&self, key: &[u8], pager: &Pager) -> Result<Option<Found>> {
+        for lost in self.lost.iter().rev() {
+            if let Some(keys) = lost.keys.iter().find(|keys| keys.contains(key))
+                && let Some(found) = lost.node.find(self.table, key, pager).map_err(|_| self.damage_of(lost, keys))?
+            {
+                return Ok(Some(found));
+            }
         }
+        Ok(None)
+    }
+
+    /// Takes keys out of the runs and the lost ranges, for a repair that replaces them. Returns what is lost no more.
+    pub fn disown(&mut self, keys: &KeyRanges) -> Vec<Node> {
+        self.runs.iter_mut().for_each(|run| run.live = run.live.without(keys));
+        self.lost.iter_mut().for_each(|lost| lost.keys = lost.keys.without(keys));
+        self.lost.extract_if(.., |lost| lost.keys.is_empty()).map(|lost| lost.node).collect()
     }
 
     fn find_in_runs(&self, key: &[u8], pager: &Pager) -> Result<Option<Found>> {
@@ -93,9 +112,9 @@ impl Tree {
         self.runs.iter().find_map(|run| run.get(self.table, key, print, pager).transpose()).transpose()
     }
 
-    pub fn damage_of(&self, lost: &LostRange) -> Damage {
+    pub fn damage_of(&self, lost: &LostRange, keys: &KeyRange) -> Damage {
         let cause = lost.node.block.fault("was found damaged by a checkpoint").to_string();
-        Damage { table: self.table, keys: lost.keys.clone(), cause }
+        Damage { table: self.table, keys: keys.clone(), cause }
     }
 
     #[inline]
@@ -105,7 +124,8 @@ impl Tree {
 
     /// Whether it is certain that the table holds neither this key nor a later one.
     pub fn ends_before(&self, key: &[u8]) -> bool {
-        let doubtful = self.runs.iter().flat_map(|run| run.live.iter()).chain(self.lost.iter().map(|lost| &lost.keys));
+        let doubtful =
+            self.runs.iter().flat_map(|run| run.live.iter()).chain(self.lost.iter().flat_map(|lost| lost.keys.iter()));
         self.is_append(key) && { doubtful }.all(|keys| !keys.ends_after(key))
     }
 
@@ -129,7 +149,7 @@ impl Tree {
 
     pub fn decode(reader: &mut Reader<'_>) -> Option<Self> {
         let decode_lost =
-            |reader: &mut Reader<'_>| Some(LostRange { keys: KeyRange::decode(reader)?, node: Node::decode(reader)? });
+            |reader: &mut Reader<'_>| Some(LostRange { keys: KeyRanges::decode(reader)?, node: Node::decode(reader)? });
         Some(Self {
             table: TableId(reader.varint()?),
             kind: TableKind::decode(reader)?,
@@ -179,6 +199,11 @@ impl<'a> Bounds<'a> {
             start: if index == 0 { self.start } else { page.separator(index) },
             end: if index + 1 == page.count() { self.end } else { Some(page.separator(index + 1)) },
         }
+    }
+
+    fn overlaps(self, keys: &KeyRanges) -> bool {
+        let first = keys.get(keys.partition_point(|range| !range.ends_after(self.start)));
+        first.is_some_and(|range| self.end.is_none_or(|end| *range.start < *end))
     }
 
     fn to_range(self) -> KeyRange {

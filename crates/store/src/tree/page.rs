@@ -164,6 +164,31 @@ impl Page {
         self.level
     }
 
+    /// In all the leaves beneath it, or in itself if it is one.
+    pub fn entries(&self) -> u64 {
+        match self.level {
+            0 => self.count as u64,
+            _ => (0..self.count).fold(0, |sum: u64, index| sum.saturating_add(self.child(index).entries)),
+        }
+    }
+
+    /// A key that leads to this page from its tree's root.
+    pub fn inner_key(&self) -> &[u8] {
+        self.separator(self.restarts.len() - 1)
+    }
+
+    /// Visits a leaf's keys and values, but not its tombstones.
+    pub fn for_each(&self, mut visit: impl FnMut(&[u8], &[u8])) {
+        let mut slot = Slot::default();
+        slot.move_to(self, 0);
+        loop {
+            slot.value.clone().inspect(|span| visit(&slot.key, self.value(span.clone())));
+            if !slot.step(self) {
+                return;
+            }
+        }
+    }
+
     pub fn count(&self) -> usize {
         self.count
     }
@@ -227,6 +252,16 @@ impl Page {
         }
     }
 
+    #[inline]
+    pub fn prefetch_restarts(&self) {
+        prefetch(self.restarts.as_ptr(), size_of_val(&*self.restarts).min(512));
+    }
+
+    #[inline]
+    pub fn prefetch_keys_near(&self, key: &[u8]) {
+        prefetch(self.body.as_ptr().wrapping_add(self.restarts[self.restart_for(key)].at.key as usize), 192);
+    }
+
     /// The lower bound of an inner page's child.
     pub fn separator(&self, index: usize) -> &[u8] {
         self.entry(&mut { self.restarts[index].at }).suffix
@@ -241,7 +276,7 @@ impl Page {
     /// The index of the first entry not below `key`, and its value if it is `key`'s own.
     pub fn search(&self, key: &[u8]) -> (usize, Option<ValueSpan>) {
         // Asked for together, these cost one wait instead of one for each step of the search.
-        prefetch(self.restarts.as_ptr(), size_of_val(&*self.restarts).min(512));
+        self.prefetch_restarts();
         prefetch(self.body.as_ptr(), if self.count <= FEW_KEYS { 4 * self.count } else { 0 });
         let restart = self.restart_for(key);
         let (mut at, first) = (self.restarts[restart].at, restart << restart_shift(self.level));
@@ -267,7 +302,7 @@ impl Page {
 }
 
 /// An entry of a page, with its key put together. It is meaningful only with the page that last moved it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Slot {
     pub index: usize,
     pub key: Vec<u8>,

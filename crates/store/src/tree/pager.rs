@@ -13,8 +13,9 @@ use quick_cache::{OptionsBuilder, Weighter};
 use super::Page;
 use super::readahead::Streaks;
 use crate::block_cache::BlockCache;
-use crate::data::{BlockRef, Extent, Extents, Fault};
+use crate::data::{Blemish, BlockRef, Extent, Extents, Fault};
 use crate::fs::File;
+use crate::integrity::Alarms;
 
 /// Each shard has its own lock, and caches no page that is larger than itself.
 const SMALLEST_SHARD: usize = 32 << 20;
@@ -37,6 +38,8 @@ pub struct Pager {
     file: Arc<dyn File>,
     cache: Cache<Key, Arc<Page>, ByMemory, foldhash::fast::FixedState>,
     block_cache: Option<BlockCache>,
+    /// Every reader has the pager, so this is where they report damage.
+    pub alarms: Alarms,
     streaks: Mutex<Streaks>,
     pages_read: AtomicU64,
     bytes_read_ahead: AtomicU64,
@@ -69,6 +72,7 @@ impl Pager {
             file,
             cache: Cache::with_options(options, ByMemory, Default::default(), DefaultLifecycle::default()),
             block_cache: None,
+            alarms: Alarms::default(),
             streaks: Mutex::default(),
             pages_read: AtomicU64::new(0),
             bytes_read_ahead: AtomicU64::new(0),
@@ -94,7 +98,7 @@ impl Pager {
 
     /// Reads a page that will not be wanted again, without counting that as a use.
     pub fn page_once(&self, block: BlockRef, level: u8) -> Result<Arc<Page>, Fault> {
-        self.cache.peek(&key(block)).map_or_else(|| self.fetch(block, level, Need::Once), Ok)
+        self.peek(block).map_or_else(|| self.fetch(block, level, Need::Once), Ok)
     }
 
     #[inline]
@@ -104,23 +108,35 @@ impl Pager {
 
     /// Reads a page that is not cached.
     pub(super) fn fetch(&self, block: BlockRef, level: u8, need: Need) -> Result<Arc<Page>, Fault> {
-        let stored = match self.block_cache().and_then(|cache| cache.get(block)) {
-            Some(stored) => stored,
+        let (stored, blemish) = match self.block_cache().and_then(|cache| cache.get(block)) {
+            Some(stored) => (stored, None),
             None => self.read_from_file(block, level, need)?,
         };
-        let page = Page::parse(block.unpack(stored)?).filter(|page| page.level() == level).map(Arc::new);
-        let page = page.ok_or_else(|| block.fault("passes its checksum but is not the page it should be"))?;
+        let page = Arc::new(Self::parse(block, level, stored)?);
+        blemish.inspect(|&blemish| self.alarms.note_blemish(block, &page, blemish));
         if need != Need::Once {
             self.remember(block, Arc::clone(&page));
         }
         Ok(page)
     }
 
-    fn read_from_file(&self, block: BlockRef, level: u8, need: Need) -> Result<Vec<u8>, Fault> {
+    /// From stored bytes that have been verified.
+    pub fn parse(block: BlockRef, level: u8, stored: Vec<u8>) -> Result<Page, Fault> {
+        let page =
+            Page::parse(block.unpack(stored)?).filter(|page| (page.level(), page.entries()) == (level, block.entries));
+        page.ok_or_else(|| block.fault("passes its checksum but is not the page it should be"))
+    }
+
+    /// The page if it is in memory. That does not count as a use.
+    pub fn peek(&self, block: BlockRef) -> Option<Arc<Page>> {
+        self.cache.peek(&key(block))
+    }
+
+    fn read_from_file(&self, block: BlockRef, level: u8, need: Need) -> Result<(Vec<u8>, Option<Blemish>), Fault> {
         self.pages_read.fetch_add(1, Ordering::Relaxed);
-        let stored = block.read_stored(self.file())?;
+        let (stored, blemish) = block.read_stored(self.file())?;
         if need == Need::Once {
-            return Ok(stored);
+            return Ok((stored, blemish));
         }
         // A streak survives a leaf that goes unnoted, so this is not worth waiting for.
         let request = self.streaks.try_lock().filter(|_| level == 0).and_then(|mut streaks| {
@@ -131,7 +147,7 @@ impl Pager {
         if let Some(cache) = self.block_cache() {
             cache.offer(block, &stored);
         }
-        Ok(stored)
+        Ok((stored, blemish))
     }
 
     /// Has the system start to fetch those of the blocks that neither cache holds, neighbours together. It does not wait.

@@ -92,7 +92,6 @@ impl Path {
 
     #[cold]
     fn damage(&self, fault: &Fault) -> Error {
-        tracing::error!(table = self.table.0, "{fault}");
         Damage { table: self.table, keys: self.bounds().to_range(), cause: fault.to_string() }.into()
     }
 }

@@ -2,9 +2,49 @@
 
 use super::{Bounds, Node, Pager, Path, Tree};
 use crate::data::BlockRef;
-use crate::{KeyRange, TableId};
+use crate::{KeyRange, KeyRanges, TableId};
+
+/// A page, with where it is in its tree.
+#[derive(Clone, Copy)]
+pub struct Spot<'a> {
+    pub node: Node,
+    bounds: Bounds<'a>,
+}
+
+impl<'a> Spot<'a> {
+    pub fn start(self) -> &'a [u8] {
+        self.bounds.start
+    }
+
+    pub fn keys(self) -> KeyRange {
+        self.bounds.to_range()
+    }
+}
 
 impl Node {
+    /// Visits the pages that are responsible for any of `keys`, parents first. It reads no leaf.
+    pub fn visit_within(self, keys: &KeyRanges, pager: &Pager, visit: &mut dyn FnMut(Spot<'_>)) {
+        fn descend(spot: Spot<'_>, keys: &KeyRanges, pager: &Pager, visit: &mut dyn FnMut(Spot<'_>)) {
+            let Spot { node, bounds } = spot;
+            if !bounds.overlaps(keys) {
+                return;
+            }
+            visit(spot);
+            let Some(page) = (node.level > 0).then(|| pager.page_once(node.block, node.level).ok()).flatten() else {
+                return;
+            };
+            for index in 0..page.count() {
+                descend(
+                    Spot { node: Node::child_of(&page, index), bounds: bounds.of_child(&page, index) },
+                    keys,
+                    pager,
+                    visit,
+                );
+            }
+        }
+        descend(Spot { node: self, bounds: Bounds::default() }, keys, pager, visit);
+    }
+
     /// How many entries a range holds. Exact, unless a page at either end is damaged.
     pub fn count(self, table: TableId, range: &KeyRange, pager: &Pager) -> u64 {
         let entries_below = |key: &[u8]| {

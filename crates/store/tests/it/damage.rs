@@ -26,9 +26,9 @@ fn crashed_disk() -> (SimulatedDisk, TableId) {
     (disk, table)
 }
 
-fn flip_bit_in_journal(disk: &SimulatedDisk, number: u32) {
+fn flip_bits_in_journal(disk: &SimulatedDisk, number: u32) {
     assert_eq!(
-        journal_files(disk, ".log").iter().map(|file| flip_bit_in(disk, file, &value(number))).sum::<usize>(),
+        journal_files(disk, ".log").iter().map(|file| flip_bits_in(disk, file, &value(number))).sum::<usize>(),
         1
     );
 }
@@ -43,7 +43,7 @@ fn damaged_keys(store: &Store, table: TableId, number: u32) -> KeyRange {
 #[test]
 fn a_damaged_leaf_fails_only_the_reads_that_need_it() {
     let (disk, table) = closed_disk(500);
-    assert!(flip_bit_in(&disk, DATA, &value(250)) > 0);
+    assert!(flip_bits_in(&disk, DATA, &value(250)) > 0);
     let store = open(&disk).unwrap();
     let (keys, snapshot) = (damaged_keys(&store, table, 250), store.snapshot());
     let sound: Vec<u32> = (0..500).filter(|&number| !keys.contains(&key(number))).collect();
@@ -60,7 +60,7 @@ fn a_damaged_leaf_fails_only_the_reads_that_need_it() {
 #[test]
 fn a_lost_range_keeps_later_puts_and_tombstones_and_never_reads_as_absent() {
     let (disk, table) = closed_disk(500);
-    flip_bit_in(&disk, DATA, &value(250));
+    flip_bits_in(&disk, DATA, &value(250));
     let store = open(&disk).unwrap();
     let keys = damaged_keys(&store, table, 250);
     let lost: Vec<u32> = (0..500).filter(|&number| keys.contains(&key(number))).collect();
@@ -136,15 +136,15 @@ fn damaged_superblocks_are_rewritten_from_the_last_good_one() {
 #[test]
 fn damage_past_the_last_sync_is_cut_and_kept_aside() {
     let (disk, table) = crashed_disk();
-    flip_bit_in_journal(&disk, 165);
+    flip_bits_in_journal(&disk, 165);
     assert_eq!(contents(&open(&disk).unwrap().snapshot(), table).unwrap(), numbered(0..160));
-    assert_eq!(flip_bit_in(&disk, &journal_files(&disk, ".cut")[0], &value(175)), 1);
+    assert_eq!(flip_bits_in(&disk, &journal_files(&disk, ".cut")[0], &value(175)), 1);
 }
 
 #[test]
 fn damage_before_the_last_sync_is_refused_unless_the_loss_is_accepted() {
     let (disk, table) = crashed_disk();
-    flip_bit_in_journal(&disk, 145);
+    flip_bits_in_journal(&disk, 145);
     assert!(matches!(open(&disk), Err(Error::JournalDamaged { .. })));
     assert!(matches!(open(&disk), Err(Error::JournalDamaged { .. })));
     let store = Store::open(Arc::new(disk.clone()), Options { accept_journal_loss: true, ..options() }).unwrap();
@@ -157,7 +157,7 @@ fn a_seal_vouches_for_the_very_last_commit() {
     let store = open(&disk).unwrap();
     fill(&store, table, 0..1).unwrap();
     store.sync_and_seal().unwrap();
-    flip_bit_in_journal(&disk, 0);
+    flip_bits_in_journal(&disk, 0);
     assert!(matches!(open(&disk), Err(Error::JournalDamaged { .. })));
 }
 

@@ -7,7 +7,7 @@ use skink_store::fs::{FileSystem, SimulatedDisk};
 use skink_store::{Error, LogReader, Options, Result, Retention, Store, TableId};
 
 use crate::support::{
-    RECORDS, contents, create, fill, flip_bit_in, journal_files, key, numbered, options, seeds, value,
+    RECORDS, contents, create, fill, flip_bits_in, journal_files, key, numbered, options, seeds, value,
 };
 
 fn open_keeping(disk: &SimulatedDisk, bytes: u64) -> Result<Store> {
@@ -83,7 +83,7 @@ fn history_that_is_gone_or_damaged_is_an_error_and_never_a_gap() {
     assert_eq!(read_keys(&store, &mut LogReader::after(later), table).unwrap().len(), 100);
 
     assert_eq!(
-        journal_files(&disk, ".log").iter().map(|file| flip_bit_in(&disk, file, &value(2050))).sum::<usize>(),
+        journal_files(&disk, ".log").iter().map(|file| flip_bits_in(&disk, file, &value(2050))).sum::<usize>(),
         1
     );
     assert!(matches!(read_keys(&store, &mut LogReader::after(later), table), Err(Error::HistoryDamaged)));

@@ -78,7 +78,7 @@ fn table_with_run(disk: &SimulatedDisk) -> (TableId, Entries) {
 fn a_damaged_leaf_of_a_run_fails_only_reads_that_might_need_it_and_stops_no_checkpoint() {
     let (disk, random) = (SimulatedDisk::new(0), &mut Rng::with_seed(0));
     let (table, mut model) = table_with_run(&disk);
-    assert_eq!(flip_bit_in(&disk, DATA, b"<in run 006002"), 1);
+    assert_eq!(flip_bits_in(&disk, DATA, b"<in run 006002"), 1);
     let store = open(&disk).unwrap();
     let Err(Error::Damaged(damage)) = get(&store.snapshot(), table, &key(6002)) else { panic!() };
     assert!(damage.keys.contains(&key(6002)) && !damage.keys.contains(&key(1000)));
@@ -105,7 +105,7 @@ fn a_damaged_leaf_of_a_run_fails_only_reads_that_might_need_it_and_stops_no_chec
     let before = scan(&snapshot, table, KeyRange::new([], &*damage.keys.start), Direction::Backward).unwrap();
     assert_eq!(before.len(), model.range(..damage.keys.start.clone()).count());
 
-    flip_bit_in(&disk, DATA, b"<in run\x24006002");
+    flip_bits_in(&disk, DATA, b"<in run\x26006002");
     assert_eq!(contents(&store.snapshot(), table).unwrap(), model);
 }
 

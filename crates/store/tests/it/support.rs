@@ -78,11 +78,11 @@ pub fn journal_files(disk: &SimulatedDisk, part: &str) -> Vec<String> {
     names.iter().filter(|name| name.contains(part)).map(|name| format!("journal/{name}")).collect()
 }
 
-/// Flips a bit wherever a file holds `needle`, and returns how many places that was.
-pub fn flip_bit_in(disk: &SimulatedDisk, file: &str, needle: &[u8]) -> usize {
+/// Flips two bits, which is too many to correct, wherever a file holds `needle`, and returns how many places that was.
+pub fn flip_bits_in(disk: &SimulatedDisk, file: &str, needle: &[u8]) -> usize {
     let flip = |bytes: &mut Vec<u8>| {
         let places: Vec<usize> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(needle)).collect();
-        places.iter().for_each(|&at| bytes[at + needle.len() / 2] ^= 4);
+        places.iter().for_each(|&at| bytes[at + needle.len() / 2] ^= 6);
         places.len()
     };
     disk.tamper(file, flip).unwrap()

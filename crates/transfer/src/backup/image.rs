@@ -81,17 +81,27 @@ pub fn settle(folder: &Folder) -> Result<()> {
     }
 }
 
+/// The image's name within a backup, which is the other if the backup was stopped just before its end.
+pub fn name_in(backup: &Path) -> &'static str {
+    if backup.join(FILE).exists() || !backup.join(UNFINISHED).exists() { FILE } else { UNFINISHED }
+}
+
+pub fn open(backup: &Path) -> Result<File> {
+    let path = backup.join(name_in(backup));
+    ensure!(path.is_file(), "cannot open its image: it is missing, or is not a file");
+    File::open(path).context("cannot open its image")
+}
+
 /// Copies a backup's image, and fails unless it is the one that the manifest describes.
-pub fn extract(backup: &Path, manifest: &Manifest, to: &mut File, interrupt: &Interrupt) -> Result<()> {
-    let image = File::open(backup.join(FILE)).or_else(|error| File::open(backup.join(UNFINISHED)).or(Err(error)));
-    let image = image.context("cannot open its image")?;
+pub fn extract(backup: &Path, manifest: &Manifest, to: &mut impl Write, interrupt: &Interrupt) -> Result<()> {
+    let image = open(backup)?;
     let (size, expected) = (image.metadata()?.len(), manifest.image_size);
     ensure!(size == expected, "its image is damaged: it has {size} bytes, and should have {expected}");
     ensure!(
         copy(image, to, "Copying", interrupt)? == manifest.image_hash,
         "its image is damaged: it fails its checksum"
     );
-    Ok(to.sync_all()?)
+    Ok(())
 }
 
 /// Returns the hash of what it copied.

@@ -8,6 +8,7 @@ mod follow;
 mod image;
 mod manifest;
 mod restore;
+mod shelved;
 mod time;
 
 use std::path::Path;
@@ -17,6 +18,7 @@ use std::sync::atomic::AtomicBool;
 use folder::Folder;
 use manifest::Manifest;
 pub use restore::restore;
+pub use shelved::Shelved;
 use skink_db::internal::Interrupt;
 pub use time::Time;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use skink_db::internal::{Interrupt, Restoration};
+use skink_db::internal::{Coded, Interrupt, OsFolder, Restoration};
 
 use super::archive::Reader;
 use super::{Folder, Manifest, Time, check, image};
@@ -31,8 +31,10 @@ pub fn restore(backup: &Path, dbpath: &Path, to: Option<Time>, stop: &Arc<Atomic
     let staging = tempfile::Builder::new().prefix("unfinished-restore-").tempdir_in(&folder.path)?;
     let data_file = staging.path().join(Restoration::DATA_FILE);
     let build = || {
-        image::extract(backup, &manifest, &mut folder.open(&data_file, 0)?, &interrupt)?;
-        let restoration = Restoration::open(staging.path())?;
+        let mut copy = folder.open(&data_file, 0)?;
+        image::extract(backup, &manifest, &mut copy, &interrupt)?;
+        copy.sync_all()?;
+        let restoration = Restoration::open(Arc::new(OsFolder::new(staging.path()).coded()?))?;
         replay(backup, &manifest, time, &restoration, &interrupt)?;
         restoration.finish()?;
         image::verify(&data_file, &interrupt)
@@ -44,7 +46,7 @@ pub fn restore(backup: &Path, dbpath: &Path, to: Option<Time>, stop: &Arc<Atomic
     Ok(())
 }
 
-fn replay(
+pub(super) fn replay(
     backup: &Path,
     manifest: &Manifest,
     to: Time,

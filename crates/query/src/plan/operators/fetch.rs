@@ -1,6 +1,6 @@
 //! The `FETCH` stage: the documents behind record ids, tested against what the index could not answer.
 
-use skink_value::{Doc, Result, ensure};
+use skink_value::{Doc, Result, bail};
 
 use super::{filter_details, record_row};
 use crate::filter::Filter;
@@ -13,6 +13,11 @@ pub(in crate::plan) trait Records: Send {
     /// Whether the clauses that the bounds settled when the plan was made can still be trusted.
     fn bounds_hold(&self) -> bool;
 
+    /// See [`crate::Source::foresee`].
+    fn foresee(&self, _context: &Context<'_>) -> usize {
+        usize::MAX
+    }
+
     /// Where the last id came from.
     fn index_name(&self) -> &str;
 
@@ -22,15 +27,16 @@ pub(in crate::plan) trait Records: Send {
 
     /// The id and the document come from one snapshot, so a missing document is damage and not a race.
     fn fetch(&self, id: RecordId, document: &mut Vec<u8>, context: &Context<'_>) -> Result<()> {
-        ensure!(
-            context.source.fetch(id, document)?,
+        if context.source.fetch(id, document)? {
+            return Ok(());
+        }
+        context.source.note_inconsistency();
+        let (index, namespace) = (self.index_name(), context.source.namespace());
+        bail!(
             DataCorruptionDetected,
-            "the index {} of {} has an entry for record {}, which does not exist: drop the index and create it again",
-            self.index_name(),
-            context.source.namespace().as_str(),
+            "the index {index} of {namespace} has an entry for record {}, which does not exist",
             id.0
-        );
-        Ok(())
+        )
     }
 }
 
@@ -41,18 +47,33 @@ pub(in crate::plan) struct Fetch<R> {
     id: RecordId,
     document: Vec<u8>,
     examined: u64,
+    /// How many fetches come before the source is next told what follows. Many queries want only their first.
+    foreseen: usize,
     rows: u64,
 }
 
 impl<R> Fetch<R> {
     pub fn new(records: R, residual: Filter, whole_filter: Filter) -> Self {
-        Self { records, residual, whole_filter, id: RecordId(0), document: Vec::new(), examined: 0, rows: 0 }
+        Self {
+            records,
+            residual,
+            whole_filter,
+            id: RecordId(0),
+            document: Vec::new(),
+            examined: 0,
+            foreseen: 1,
+            rows: 0,
+        }
     }
 }
 
 impl<R: Records> Operator for Fetch<R> {
     fn advance(&mut self, context: &Context<'_>) -> Result<bool> {
         while let Some(id) = self.records.next(context)? {
+            if self.foreseen == 0 {
+                self.foreseen = self.records.foresee(context).max(1);
+            }
+            self.foreseen -= 1;
             self.records.fetch(id, &mut self.document, context)?;
             self.examined += 1;
             let filter = if self.records.bounds_hold() { &self.residual } else { &self.whole_filter };

@@ -212,6 +212,11 @@ impl Records for IndexScan {
         !self.has_new_arrays
     }
 
+    fn foresee(&self, context: &Context<'_>) -> usize {
+        let wants_every_key = self.bounds.checked_fields().next().is_none();
+        self.cursor.as_deref().filter(|_| wants_every_key).map_or(usize::MAX, |cursor| context.source.foresee(cursor))
+    }
+
     fn index_name(&self) -> &str {
         self.index.spec.name()
     }

@@ -3,6 +3,7 @@
 mod administration;
 mod client;
 mod faults;
+mod healing;
 mod joining;
 mod proxy;
 mod reading;

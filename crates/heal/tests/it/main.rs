@@ -1,0 +1,6 @@
+mod alone;
+mod faults;
+mod members;
+mod readers;
+mod set;
+mod site;
