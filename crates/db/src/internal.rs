@@ -16,7 +16,7 @@ pub use crate::integrity::{
     Anatomy, BlockVisitor, Discrepancy, HEALTH_LOG, IndexValidation, Pacer, Validation, Whereabouts, visit_layout,
 };
 pub use crate::plan_cache::ShapeReport;
-pub use crate::read::{Aggregate, Cursor, Explain, Verbosity, shared_workers};
+pub use crate::read::{Aggregate, Cursor, Explain, Outline, Verbosity, shared_workers};
 pub use crate::receipts::Receipt;
 pub use crate::statistics::IndexReport;
 pub use crate::storage::StorageReport;

@@ -30,6 +30,7 @@ pub use band::Band;
 pub use context::Context;
 pub use interrupt::{Interrupt, Phase, Progress, Watch};
 pub use operator::{Description, Metadata, Operator, Plan, Row};
+pub use regex::Regex;
 pub use scope::Scope;
 pub use source::{Extent, IndexCursor, KeyRange, RecordCursor, RecordId, SharedSource, Source, ViewStages};
 pub use workspace::{Reservation, SpillFile, Workspace};

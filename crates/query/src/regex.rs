@@ -52,7 +52,7 @@ impl<T> Drop for Owned<T> {
 }
 
 #[derive(Debug)]
-pub(crate) struct Regex {
+pub struct Regex {
     code: Owned<pcre2_code_8>,
     pattern: String,
     /// Counting the whole match.

@@ -188,6 +188,22 @@ impl Cursor {
         Ok(self.query.is_some() || !self.ready.is_empty())
     }
 
+    /// Visits the documents of a query that has not been read from, on one snapshot, until `visit` returns false.
+    pub fn visit(&mut self, db: &Db, interrupt: &Interrupt, visit: &mut dyn FnMut(&Doc) -> bool) -> Result<()> {
+        let Some(mut query) = self.query.take() else { return Ok(()) };
+        let snapshot = query.next_snapshot(db)?;
+        let view = query.target.view(db, &snapshot);
+        let context = db.context(&view, interrupt);
+        while query.remaining > 0 && query.plan.advance(&context)? && visit(query.plan.row().document) {
+            query.remaining -= 1;
+        }
+        Ok(())
+    }
+
+    pub fn describe(&self) -> Option<skink_query::Description> {
+        self.query.as_ref().map(|query| query.plan.describe())
+    }
+
     /// After an empty batch, waits until there may be more. Returns at once unless the cursor tails or follows.
     pub fn wait_for_more(&mut self, db: &Db, deadline: Instant) {
         self.stream.iter_mut().for_each(|stream| stream.wait(deadline));
