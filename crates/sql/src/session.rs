@@ -330,10 +330,15 @@ impl Session {
     fn run(&mut self, call: Call<'_>, statement: &Statement, parameters: &[Datum]) -> Result<Outcome> {
         ensure!(!(self.open.is_read_only && statement.writes()), READ_ONLY, "cannot write in a read-only transaction");
         let may_begin_again = !self.open.is_explicit && self.open.begun.is_none();
-        let (mut is_thorough, mut pause) = (false, Duration::from_micros(100));
+        // A statement that may have written cannot be planned again, and so trusts no sample from the start.
+        let (mut is_thorough, mut pause) = (statement.writes(), Duration::from_micros(100));
         loop {
             match self.attempt(call, statement, parameters, is_thorough) {
-                Err(error) if error.state == State::UNLISTED_FIELD && !is_thorough => is_thorough = true,
+                Err(error)
+                    if [State::UNLISTED_FIELD, State::UNDEFINED_COLUMN].contains(&error.state) && !is_thorough =>
+                {
+                    is_thorough = true
+                }
                 Err(error) if error.state == State::SERIALIZATION && may_begin_again => {
                     self.open = Open::default();
                     call.interrupt.check()?;

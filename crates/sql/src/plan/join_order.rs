@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::estimate::{Estimate, GUESSED_SELECTIVITY};
 use super::join::{FullJoin, Matching, Probe};
-use super::{Join, Memo, Node, Run, Scan};
+use super::{Join, Memo, Node, Origin, Run, Scan};
 use crate::Result;
 use crate::datum::compare::Comparison;
 use crate::expr::{Expr, Op, Slot, Slots, reads};
@@ -358,12 +358,14 @@ fn matching(conditions: Vec<Expr>, inner: &Slots, wanted: &Slots) -> Matching {
 /// The rows of `item` that satisfy `on`, which reads outer columns.
 fn look_up(item: Item, on: Vec<Expr>, step: Step, outer_rows: Option<f64>, wanted: &Slots) -> Node {
     let matches = step.rows / outer_rows.unwrap_or(1.0);
+    // A given document changes from one run to the next, and must not be remembered.
+    let is_given = matches!(&item.access, Access::Table(Scan { origin: Origin::Given(_), .. }));
     let (whole, query) = match item.access {
         Access::Table(scan) => (Node::new(scan.clone(), []), Some(Node::new(scan, []))),
         Access::Plan(node) => (node, None),
     };
     let (whole, matching) = (whole.estimating(item.estimate.rows), matching(on, &item.slots, wanted));
-    if !item.needs.is_empty() || (outer_rows.is_none() && matching.inner_keys.is_empty()) {
+    if is_given || !item.needs.is_empty() || (outer_rows.is_none() && matching.inner_keys.is_empty()) {
         return whole.filtered(matching.conditions);
     }
     let query = query.map(|query| query.filtered(matching.conditions.clone()).estimating(matches));

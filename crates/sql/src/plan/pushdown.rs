@@ -5,7 +5,7 @@
 
 use skink_value::{ArrayBuf, Doc, DocBuf, Number, ObjectId, Value, ValueBuf, doc};
 
-use super::{Field, Run, Scan};
+use super::{Field, Run, Scan, Step};
 use crate::datum::compare::{Comparison, read_like};
 use crate::expr::{Demand, Expr, Op};
 use crate::functions::pattern::like_prefix;
@@ -50,7 +50,9 @@ impl<'a> Pushdown<'a, '_> {
                 let arms = arms.iter().map(|arm| self.all(std::slice::from_ref(arm)));
                 Some(doc! { "$or": arms.collect::<Option<ArrayBuf>>()? })
             }
-            (Op::Slot(_), _) => Some(one_of(&self.path(condition)?.1, &[Datum::Bool(true)])),
+            (Op::Slot(_), _) if condition.kind == Type::Bool => {
+                Some(one_of(&self.path(condition)?.1, &[Datum::Bool(true)]))
+            }
             (Op::IsNull, [subject]) => {
                 let (_, path) = self.path(subject).filter(|(field, _)| field.path.len() == 1)?;
                 Some(DocBuf::build(|clause| _ = clause.push(path, Value::Null)))
@@ -69,7 +71,10 @@ impl<'a> Pushdown<'a, '_> {
             (Op::In, [subject, list @ ..]) => self.equality(subject, list),
             (Op::Any(Comparison::Equal), [needle, array]) => match (self.path(needle), self.path(array)) {
                 (Some((field, path)), None) => Some(one_of(&path, &self.operand(array, field)?.elements().ok()?)),
-                (None, Some((field, path))) => Some(one_of(&path, &[self.operand(needle, field)?])),
+                // A filter does not look inside an array that it has reached by position.
+                (None, Some((field, path))) if matches!(field.path.last(), Some(Step::Name(_))) => {
+                    Some(one_of(&path, &[self.operand(needle, field)?]))
+                }
                 _ => None,
             },
             (Op::Subquery(subquery), [subject]) if subquery.demand == Demand::Any(Comparison::Equal) => {

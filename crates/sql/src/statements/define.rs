@@ -19,8 +19,8 @@ use crate::table::{DEFAULT_PREFIX, Declared, SCHEMA_TITLE, Table};
 use crate::{Action, Error, Outcome, Result, Type};
 
 /// In SQL, rows with a NULL in a unique key never collide, so such an index holds only these types.
-const NOT_NULL: [&str; 10] =
-    ["number", "string", "object", "array", "binData", "objectId", "bool", "date", "timestamp", "regex"];
+const NOT_NULL: [&str; 11] =
+    ["number", "string", "symbol", "object", "array", "binData", "objectId", "bool", "date", "timestamp", "regex"];
 
 /// A change that no transaction can hold.
 pub enum Lasting {

@@ -2,9 +2,12 @@
 //!
 //! The filter answers most misses from the bucket's own cache line.
 
+use std::alloc::{Layout, handle_alloc_error};
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use memmap2::{MmapMut, MmapRaw};
 
 use super::node::{Link, Node};
 use crate::TableId;
@@ -39,19 +42,22 @@ struct Bucket {
     first: Link<'static>,
 }
 
-/// The length is a power of two.
-pub struct Buckets(Box<[Bucket]>);
+/// Their number is a power of two. They are mapped, because only fresh pages are sure to take no memory until they are
+/// written: an allocator may clear a block by writing to all of it.
+pub struct Buckets(MmapRaw);
 
 impl Buckets {
     pub fn for_memtable_of(bytes: usize) -> Self {
-        let buckets = Box::new_zeroed_slice((bytes / MEMTABLE_BYTES_PER_BUCKET).next_power_of_two());
-        // SAFETY: zeros are an empty filter and a null link. Zeroed pages take no memory until they are written.
-        Self(unsafe { buckets.assume_init() })
+        let size = (bytes / MEMTABLE_BYTES_PER_BUCKET).next_power_of_two() * size_of::<Bucket>();
+        Self(MmapMut::map_anon(size).unwrap_or_else(|_| handle_alloc_error(Layout::new::<Bucket>())).into())
     }
 
     #[inline]
     fn bucket(&self, hash: KeyHash) -> &Bucket {
-        &self.0[hash.0 as usize & (self.0.len() - 1)]
+        let place = hash.0 as usize & (self.0.len() / size_of::<Bucket>() - 1);
+        // SAFETY: the place is within the mapping, which is aligned to a page and lives as long as `self`. Zeros are an
+        // empty filter and a null link, and both are changed only atomically.
+        unsafe { &*self.0.as_mut_ptr().cast::<Bucket>().add(place) }
     }
 
     #[inline]

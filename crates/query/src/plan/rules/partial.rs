@@ -1,6 +1,6 @@
 //! Uses a partial index only when it is certain to hold every document that the query matches.
 
-use skink_value::Collation;
+use skink_value::{Collation, Kind};
 
 use crate::filter::{Filter, Node, Predicate, Test};
 use crate::plan::bounds::{Arrays, Translator};
@@ -35,5 +35,14 @@ fn is_narrower(given: &Predicate, wanted: &Predicate, translator: Translator<'_>
         return matches!(given.test.passes(None, translator.collation), Ok(false));
     }
     let allowed = translator.test(&given.test).zip(translator.test(&wanted.test));
-    allowed.is_some_and(|(given, wanted)| wanted.is_exact && given.intervals.is_subset_of(&wanted.intervals))
+    let is_exact = matches!(&wanted.test, Test::Type(kinds) if fills_its_ranks(kinds));
+    allowed
+        .is_some_and(|(given, wanted)| (is_exact || wanted.is_exact) && given.intervals.is_subset_of(&wanted.intervals))
+}
+
+/// Whether a value's key is enough to show that it is of one of these types. A missing field has the key of a null.
+fn fills_its_ranks(kinds: &[Kind]) -> bool {
+    let shares_rank = |other: &Kind| kinds.iter().any(|kind| kind.rank() == other.rank());
+    let mut alike = (0..=u8::MAX).filter_map(Kind::from_tag).filter(shares_rank);
+    alike.all(|kind| kinds.contains(&kind) && !matches!(kind, Kind::Null | Kind::Undefined))
 }

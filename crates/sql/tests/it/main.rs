@@ -1,0 +1,7 @@
+mod client;
+mod limits;
+mod logic;
+mod planning;
+mod pushdown;
+mod sessions;
+mod tpch;
