@@ -137,8 +137,6 @@ impl Healer {
                 return Err(obstacle);
             }
             self.store().checkpoint()?;
-            cure.set_aside =
-                self.set_aside(self.db.owner_of(&self.store().snapshot(), table).as_ref(), table, malformed.iter())?;
             let mut restoration =
                 Restoration::begin(self, table, malformed.iter().map(|(key, _)| KeyRange::only(key)).collect());
             self.follow_orders(&mut restoration, table, orders, obstacle)?;

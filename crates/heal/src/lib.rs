@@ -10,6 +10,7 @@
 //!
 //! This crate knows nothing of wire formats. It is internal to Skink, and its API may change in any release.
 
+mod assess;
 mod audit;
 mod compare;
 mod finding;

@@ -230,6 +230,11 @@ impl Healer {
             Restoration::begin(self, table, flaws.clone().map(|flaw| flaw.block.keys.clone()).collect());
         let outcome = restoration.by_all_means(orders.trusted.as_deref());
         let outcome = outcome.or_else(|obstacle| self.follow_orders(&mut restoration, table, orders, obstacle));
+        // What took orders or a long wait may have come from a member that has given documents up, or gone back to a backup.
+        let has_waited = findings.iter().any(|(finding, _)| finding.obstacle.is_some() && !finding.turn.is_imminent());
+        if restoration.cure.method == Method::Member && (has_waited || orders.may_replace(table)) {
+            self.audits.add(table);
+        }
         if { flaws }.any(|flaw| flaw.block.kind == BlockKind::Inner) {
             self.store()
                 .free_orphans()

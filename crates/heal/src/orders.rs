@@ -1,17 +1,17 @@
 //! Repairs that take a person's word: believing one member, going back to a backup, and giving data up.
 //!
-//! Invariant: a backup never replaces what can still be read, and never brings back a document that the `_id` index shows to
-//! have been deleted. What it lacks stays damaged unless the loss has been accepted.
+//! Invariant: in a replica set, a backup is used or data is given up only after every member has said that it has no better.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use skink_db::internal::{Anatomy, HEALTH_LOG};
-use skink_store::integrity::{Flaw, Pair, Patch, Salvage, impatiently};
+use skink_store::integrity::{Flaw, Salvage, impatiently};
 use skink_store::{KeyRange, KeyRanges, TableId};
-use skink_value::{ArrayBuf, Doc, DocBuf, Value, doc};
+use skink_value::{ArrayBuf, DocBuf, Value, doc};
 
 use crate::Healer;
+use crate::assess::Assessment;
 use crate::finding::{Attempt, Cure, Finding, Method, Obstacle, Trouble};
 use crate::report::{Ids, long};
 use crate::restore::{Restoration, size_of};
@@ -93,15 +93,6 @@ impl Plan {
     }
 }
 
-/// What orders would make of ranges that nothing else can restore.
-#[derive(Default)]
-struct Assessment {
-    patch: Patch,
-    from_backup: u64,
-    lost: Ids,
-    is_list_whole: bool,
-}
-
 impl Orders {
     pub(crate) fn may_replace(&self, table: TableId) -> bool {
         self.accepts_loss || self.backup.iter().flatten().any(|supply| supply.table == table)
@@ -132,7 +123,7 @@ impl Healer {
         if is_index || !orders.may_replace(table) {
             return Err(obstacle);
         }
-        let Assessment { patch, from_backup, lost, is_list_whole } =
+        let Assessment { patch, displaced, from_backup, lost, is_list_whole } =
             self.assess(owner.as_ref(), table, &restoration.left, orders, 0)?;
         let gives_up = orders.accepts_loss && (lost.count > 0 || !is_list_whole);
         let method = if gives_up {
@@ -142,7 +133,8 @@ impl Healer {
         } else {
             Method::Reread
         };
-        let cure = Cure::by(method, size_of(&patch.entries) as u64);
+        let set_aside = self.set_aside(owner.as_ref(), table, displaced.iter())?;
+        let cure = Cure { set_aside, ..Cure::by(method, size_of(&patch.entries) as u64) };
         restoration.add(patch, cure).and_then(|()| restoration.install())?;
         // The indexes and the counts still speak of what was there before.
         self.audits.add(table);
@@ -153,62 +145,6 @@ impl Healer {
                 "{count} documents are in no backup: run skink repair with --accept-loss"
             ))),
         }
-    }
-
-    /// `owner` has the table, as its documents'. The `_id`s that are listed take up to `room` bytes.
-    fn assess(
-        &self,
-        owner: Option<&Anatomy>,
-        table: TableId,
-        keys: &KeyRanges,
-        orders: &Orders,
-        room: usize,
-    ) -> Attempt<Assessment> {
-        let snapshot = owner.map_or_else(|| self.store().snapshot(), |owner| owner.snapshot().clone());
-        let supplies = orders
-            .backup
-            .iter()
-            .flatten()
-            .filter(|supply| supply.table == table && supply.uuid == owner.map(Anatomy::uuid));
-        let keys = match orders.backup {
-            Some(_) => keys.shared_with(&supplies.clone().map(|supply| supply.salvage.covered.clone()).collect()),
-            None => keys.clone(),
-        };
-        let mut entries = BTreeMap::new();
-        for range in keys.iter() {
-            let readable = snapshot.salvage(table, range, usize::MAX)?.entries;
-            entries.extend(
-                readable.into_iter().filter(|(_, value)| owner.is_none_or(|owner| owner.is_well_formed(value))),
-            );
-        }
-        let is_wanted = |(key, value): &&Pair| match owner {
-            // A key that reads as absent has been deleted.
-            _ if !keys.contains(key) || matches!(snapshot.get(table, key), Ok(None)) => false,
-            Some(owner) => {
-                owner.is_well_formed(value) && owner.is_indexed(key, Doc::from_trusted(value)) != Some(false)
-            }
-            None => table != TableId::CATALOG || self.db.is_usable_entry(value),
-        };
-        let readable = entries.len();
-        for (key, value) in supplies.flat_map(|supply| &supply.salvage.entries).filter(is_wanted) {
-            entries.entry(key.clone()).or_insert_with(|| value.clone());
-        }
-        let (mut assessment, mut missing) =
-            (Assessment { from_backup: (entries.len() - readable) as u64, ..Default::default() }, Vec::new());
-        if let Some(owner) = owner {
-            assessment.is_list_whole = owner.visit_known(&keys, &mut |document| {
-                if !entries.contains_key(&document.key) {
-                    assessment.lost.add_within(document.id.as_ref().map(|id| id.get()), usize::MAX, room);
-                    missing.push(KeyRange::only(&document.key));
-                }
-            })?;
-        }
-        let keys = match assessment.is_list_whole {
-            _ if orders.accepts_loss => keys,
-            true => keys.without(&missing.into_iter().collect()),
-            false => entries.keys().map(|key| KeyRange::only(key)).collect(),
-        };
-        Ok(Assessment { patch: Patch { keys, entries: entries.into_iter().collect() }, ..assessment })
     }
 
     /// What [`Self::repair`] would do. It changes nothing.

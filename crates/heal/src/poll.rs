@@ -35,6 +35,47 @@ impl Poll {
 impl Healer {
     /// As of this member's last commit, which it returns a snapshot of.
     pub(crate) fn poll(&self, table: TableId, keys: &KeyRange) -> Attempt<(Poll, Snapshot)> {
+        match self.fullest_poll(table, keys)? {
+            (poll, _) if poll.witnesses.len() == 1 => {
+                Err(Obstacle::passing(format!("no other member answers ({})", poll.silences.join("; "))))
+            }
+            answered => Ok(answered),
+        }
+    }
+
+    /// Fails unless every member says that it cannot supply these ranges either. Returns the few entries that some still have there.
+    pub(crate) fn rule_out_members(
+        &self,
+        table: TableId,
+        keys: &KeyRanges,
+        trusted: Option<&str>,
+    ) -> Attempt<Vec<Pair>> {
+        let mut remnants = Vec::new();
+        for range in keys.iter().filter(|_| self.members().is_some()) {
+            let mut next = Some(range.clone());
+            while let Some(range) = next {
+                self.rest.check()?;
+                let (poll, _) = self.fullest_poll(table, &range)?;
+                let verdict = Verdict::of(&poll, trusted);
+                if !poll.silences.is_empty() {
+                    return Err(Obstacle::passing(format!(
+                        "a member that does not answer may have it ({}): wait for it, or remove it from the set if it is \
+                         gone for good",
+                        poll.silences.join("; ")
+                    )));
+                } else if verdict.disputes.iter().any(|dispute| dispute.winner.is_none()) {
+                    return Err(Obstacle::lasting("the other members disagree: run skink repair with --trust"));
+                } else if !verdict.settled.is_empty() {
+                    return Err(Obstacle::passing("a member can now supply some of it: run skink repair again"));
+                }
+                remnants.extend(verdict.entries);
+                next = poll.rest_of(&range);
+            }
+        }
+        Ok(remnants)
+    }
+
+    fn fullest_poll(&self, table: TableId, keys: &KeyRange) -> Attempt<(Poll, Snapshot)> {
         let mut best: Option<(Poll, Snapshot)> = None;
         for _ in 0..TRIES {
             let (snapshot, timestamp) = self.store().snapshot_at(None)?;
@@ -46,12 +87,7 @@ impl Healer {
                 break;
             }
         }
-        match best {
-            Some((poll, _)) if poll.witnesses.len() == 1 => {
-                Err(Obstacle::passing(format!("no other member answers ({})", poll.silences.join("; "))))
-            }
-            best => best.ok_or_else(|| Obstacle::passing("no other member answers")),
-        }
+        best.ok_or_else(|| Obstacle::passing("no other member answers"))
     }
 
     fn poll_at(&self, timestamp: u64, table: TableId, keys: &KeyRange, own: Option<Testimony>) -> Poll {

@@ -155,7 +155,9 @@ impl<'a> Restoration<'a> {
 
                 is_disputed |= disputes.iter().any(|dispute| dispute.winner.is_none());
                 next = poll.rest_of(&range);
-                silences = poll.silences;
+                if !poll.silences.is_empty() {
+                    silences = poll.silences;
+                }
             }
         }
         Err(match (&silences[..], is_disputed) {

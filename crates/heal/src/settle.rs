@@ -107,7 +107,9 @@ impl Healer {
                     )?;
                 }
                 next = poll.rest_of(&range);
-                settlement.silences = poll.silences;
+                if !poll.silences.is_empty() {
+                    settlement.silences = poll.silences;
+                }
             }
         }
         Ok(Settlement { cure: (!settlement.lost.is_empty()).then(|| Cure::by(method, 0)), ..settlement })

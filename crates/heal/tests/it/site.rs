@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use skink_db::internal::{Anatomy, Db, Delete, Find, Insert, Interrupt, Operation, Options, Update};
-use skink_heal::{Healer, Method, Settings};
+use skink_heal::{Healer, Method, Settings, Supply};
 use skink_store::fs::SimulatedDisk;
 use skink_store::integrity::{Block, BlockKind, Patch};
 use skink_store::{Compressor, Direction, Geometry, KeyRange, Retention, TableId};
@@ -167,6 +167,22 @@ impl Site {
 
     pub fn zero(&self, block: &Block) {
         self.spoil(block, block.offset, |bytes| bytes.fill(0));
+    }
+
+    /// Zeroes every copy of the leaf that is responsible for a key.
+    pub fn lose_leaf_of(&self, table: TableId, key: &[u8]) {
+        let is_leaf =
+            |block: &Block| matches!(block.kind, BlockKind::Leaf | BlockKind::Catalog) && block.table == Some(table);
+        for leaf in self.blocks().iter().filter(|block| is_leaf(block) && block.keys.contains(key)) {
+            leaf.twins.iter().chain([&leaf.offset]).for_each(|&copy| self.spoil(leaf, copy, |bytes| bytes.fill(0)));
+        }
+    }
+
+    /// A table as a backup that was taken now would supply it.
+    pub fn backup_of(&self, table: TableId) -> Supply {
+        let snapshot = self.db.store().snapshot();
+        let uuid = self.db.owner_of(&snapshot, table).map(|owner| owner.uuid());
+        Supply { table, uuid, salvage: snapshot.salvage(table, &KeyRange::default(), usize::MAX).unwrap() }
     }
 
     pub fn entries(&self, table: TableId) -> Vec<(Vec<u8>, Vec<u8>)> {

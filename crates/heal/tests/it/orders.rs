@@ -1,0 +1,89 @@
+//! What `--from` and `--accept-loss` must not do.
+
+use fastrand::Rng;
+use skink_heal::{Method, Orders, Supply};
+
+use crate::set::Set;
+use crate::site::{COLD, Site, misspell};
+
+fn accept_loss() -> Orders {
+    Orders { accepts_loss: true, ..Orders::default() }
+}
+
+fn from(backup: &Supply) -> Orders {
+    Orders { backup: Some(vec![backup.clone()]), ..Orders::default() }
+}
+
+/// Both the plan and the attempt give the reason, and the damage stays.
+#[track_caller]
+fn assert_refuses(site: &Site, orders: &Orders, reason: &str) {
+    let step = site.healer.plan(orders).steps.remove(0);
+    assert!(step.method.is_none() && step.obstacle.as_ref().unwrap().contains(reason), "{:?}", step.obstacle);
+    site.healer.repair(orders, &|| false);
+    let obstacles: Vec<_> = site.healer.findings().into_iter().filter_map(|finding| finding.obstacle).collect();
+    assert!(obstacles.iter().any(|obstacle| obstacle.contains(reason)), "{obstacles:?}");
+}
+
+#[test]
+fn orders_wait_for_a_silent_member() {
+    for (is_malformed, silent) in [(false, 1..3), (false, 2..3), (true, 1..3), (true, 2..3)] {
+        let mut set = Set::with_people(100, &mut Rng::with_seed(0));
+        let table = set.members[0].table(0);
+        let (backup, (key, mut value)) = (set.members[0].backup_of(table), set.members[0].entries(table).remove(50));
+        *value.last_mut().unwrap() = 9;
+        for member in 0..silent.start {
+            set.restart(member, COLD);
+            match is_malformed {
+                true => set.members[member].falsify(table, &key, Some(value.clone())),
+                false => set.members[member].lose_leaf_of(table, &key),
+            }
+            set.members[member].healer.survey(&mut |_| Ok(())).unwrap();
+        }
+        silent.clone().for_each(|member| set.disconnect(member));
+        for orders in [accept_loss(), from(&backup)] {
+            assert_refuses(&set.members[0], &orders, "2: connection refused): wait for it, or remove it from the set");
+        }
+        silent.for_each(|member| set.connect(member));
+        assert_eq!(set.mend(&accept_loss()), [""; 0]);
+        set.assert_sound();
+    }
+}
+
+#[test]
+fn orders_wait_for_a_dispute_to_be_decided() {
+    let mut set = Set::with_people(100, &mut Rng::with_seed(0));
+    let table = set.members[0].table(0);
+    let (key, mut value) = set.members[0].entries(table).remove(50);
+    misspell(&mut value);
+    set.members[1].falsify(table, &key, Some(value));
+    set.restart(0, COLD);
+    set.members[0].lose_leaf_of(table, &key);
+    set.members[0].healer.survey(&mut |_| Ok(())).unwrap();
+    assert_refuses(&set.members[0], &accept_loss(), "--trust");
+    assert_eq!(set.mend(&Orders { trusted: Some("2".into()), ..accept_loss() }), [""; 0]);
+    set.assert_sound();
+}
+
+#[test]
+fn what_no_member_has_is_given_up_but_for_the_writes_that_one_still_holds() {
+    let (mut set, random) = (Set::with_people(100, &mut Rng::with_seed(0)), &mut Rng::with_seed(1));
+    let table = set.members[0].table(0);
+    let key = set.members[0].entries(table).remove(50).0;
+    (0..3).for_each(|member| set.restart(member, COLD));
+    set.members[0].write(50..51, &mut set.model, random).unwrap();
+    set.replicate();
+    // The other members have that write only in memory, above their damage.
+    set.members[0].db.checkpoint().unwrap();
+    for member in &set.members {
+        member.lose_leaf_of(table, &key);
+        member.healer.survey(&mut |_| Ok(())).unwrap();
+    }
+    let lost = set.members[0].healer.plan(&accept_loss()).steps.remove(0).lost;
+    set.members.iter().for_each(|member| member.healer.repair(&accept_loss(), &|| true));
+    assert_eq!(set.members[0].methods()[0], Method::Dropped);
+    let left = set.members[0].readings().remove(0).unwrap();
+    assert!(lost.count > 0 && left[&50] == set.model[&50]);
+    assert_eq!(left.len() as u64 + lost.count, 100);
+    set.model.retain(|id, _| left.contains_key(id));
+    set.assert_sound();
+}
