@@ -225,7 +225,8 @@ fn print_step(step: &Document) {
         .map_or_else(|| words::subject(step), String::from);
     print(format!("  {} in {subject}: {action}", codes.join(" and ")));
     if let count @ 1.. = number(step, "fromBackup") {
-        print(format!("    {} can come from the backup", counted(count, "document")));
+        let unit = if text(step, "ns").is_empty() { "record" } else { "document" };
+        print(format!("    {} can come from the backup", counted(count, unit)));
     }
     if let count @ 1.. = number(step, "unrecoverable") {
         print(format!("    {} cannot be recovered:", counted(count, "document")));

@@ -13,7 +13,8 @@ pub use crate::error::Coded;
 pub use crate::expiry::Expiry;
 pub use crate::indexes::IndexesCreated;
 pub use crate::integrity::{
-    Anatomy, BlockVisitor, Discrepancy, HEALTH_LOG, IndexValidation, Pacer, Validation, Whereabouts, visit_layout,
+    Anatomy, BlockVisitor, Discrepancy, HEALTH_LOG, IndexValidation, Ownership, Pacer, Validation, Whereabouts,
+    visit_layout,
 };
 pub use crate::plan_cache::ShapeReport;
 pub use crate::read::{Aggregate, Cursor, Explain, Verbosity, shared_workers};

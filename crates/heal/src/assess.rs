@@ -1,17 +1,17 @@
 //! Works out what orders would make of ranges that nothing else can restore. It changes nothing.
 //!
 //! Invariant: a backup never replaces what can still be read, and never brings back a document that the `_id` index shows to
-//! have been deleted. What it lacks stays damaged unless the loss has been accepted.
+//! have been deleted. What it lacks stays damaged unless the loss has been accepted, and then too if readable documents depend on it.
 
 use std::collections::BTreeMap;
 
-use skink_db::internal::Anatomy;
+use skink_db::internal::{Anatomy, Ownership};
 use skink_store::integrity::{Pair, Patch};
-use skink_store::{KeyRange, KeyRanges, TableId};
+use skink_store::{KeyRange, KeyRanges, Snapshot, TableId};
 use skink_value::Doc;
 
 use crate::Healer;
-use crate::finding::Attempt;
+use crate::finding::{Attempt, Obstacle};
 use crate::orders::Orders;
 use crate::report::Ids;
 
@@ -25,6 +25,8 @@ pub struct Assessment {
     pub from_backup: u64,
     pub lost: Ids,
     pub is_list_whole: bool,
+    /// Why the rest is not given up, whatever the orders.
+    pub veto: Option<Obstacle>,
 }
 
 impl Healer {
@@ -64,12 +66,16 @@ impl Healer {
         };
         let offered: Vec<Pair> =
             supplies.flat_map(|supply| &supply.salvage.entries).filter(is_missing).cloned().collect();
-        let taken: Vec<Pair> = match owner {
-            Some(owner) => usable_documents(owner, offered),
-            None => offered
-                .into_iter()
-                .filter(|(_, value)| table != TableId::CATALOG || self.db.is_usable_entry(value))
-                .collect(),
+        let taken = match (owner, table) {
+            (Some(owner), _) => usable_documents(owner, offered),
+            (None, TableId::CATALOG) => assessment.adopt_collections(&snapshot, &entries, offered)?,
+            (None, TableId::BOOKKEEPING) => offered,
+            (None, _) => {
+                return Err(Obstacle::lasting(
+                    "no readable entry of the catalog names its table, so what would be lost cannot be told: repair the \
+                     catalog first",
+                ));
+            }
         };
         assessment.from_backup = taken.len() as u64;
         entries.extend(taken);
@@ -84,12 +90,33 @@ impl Healer {
             })?;
         }
         let keys = match assessment.is_list_whole {
-            _ if orders.accepts_loss => keys,
+            _ if orders.accepts_loss && assessment.veto.is_none() => keys,
             true => keys.without(&missing.into_iter().collect()),
             false => entries.keys().map(|key| KeyRange::only(key)).collect(),
         };
         assessment.displaced.retain(|(key, _)| keys.contains(key));
         Ok(Assessment { patch: Patch { keys, entries: entries.into_iter().collect() }, ..assessment })
+    }
+}
+
+impl Assessment {
+    /// Returns the entries of the catalog that are taken, of those that a backup has `offered`.
+    fn adopt_collections(&mut self, snapshot: &Snapshot, known: &Entries, offered: Vec<Pair>) -> Attempt<Vec<Pair>> {
+        let (mut ownership, mut taken) = (Ownership::of(snapshot, known.values().map(Vec::as_slice))?, Vec::new());
+        for (name, entry) in offered {
+            if let Some(entry) = ownership.adopt(&entry) {
+                taken.push((name, entry.as_bytes().to_vec()));
+            }
+        }
+        let (collections, documents) = ownership.stranded();
+        self.is_list_whole = ownership.is_complete();
+        self.veto = (collections > 0).then(|| {
+            Obstacle::lasting(format!(
+                "giving up this part of the catalog would destroy {documents} documents in {collections} of the \
+                 collections that it names: use --from with a backup that has them"
+            ))
+        });
+        Ok(taken)
     }
 }
 

@@ -123,9 +123,9 @@ impl Healer {
         if is_index || !orders.may_replace(table) {
             return Err(obstacle);
         }
-        let Assessment { patch, displaced, from_backup, lost, is_list_whole } =
+        let Assessment { patch, displaced, from_backup, lost, is_list_whole, veto } =
             self.assess(owner.as_ref(), table, &restoration.left, orders, 0)?;
-        let gives_up = orders.accepts_loss && (lost.count > 0 || !is_list_whole);
+        let gives_up = orders.accepts_loss && veto.is_none() && (lost.count > 0 || !is_list_whole);
         let method = if gives_up {
             Method::Dropped
         } else if from_backup > 0 {
@@ -140,7 +140,7 @@ impl Healer {
         self.audits.add(table);
         match lost.count {
             _ if restoration.left.is_empty() => Ok(()),
-            0 => Err(obstacle),
+            0 => Err(veto.unwrap_or(obstacle)),
             count => Err(Obstacle::lasting(format!(
                 "{count} documents are in no backup: run skink repair with --accept-loss"
             ))),
@@ -229,9 +229,10 @@ impl Healer {
             Supply { table, uuid: owner.as_ref().map(Anatomy::uuid), salvage }
         };
         wanted.extend(keys.iter().map(request));
-        let Assessment { from_backup, lost, is_list_whole, .. } =
+        let Assessment { from_backup, lost, is_list_whole, veto, .. } =
             self.assess(owner.as_ref(), table, &keys, orders, room)?;
         let method = match (lost.count == 0 && is_list_whole, orders.accepts_loss) {
+            _ if let Some(veto) = veto => Err(veto),
             (true, _) => Ok(if from_backup > 0 { Method::Backup } else { Method::Reread }),
             (false, true) => Ok(Method::Dropped),
             (false, false) if orders.backup.is_some() => {

@@ -2,6 +2,7 @@
 
 mod health_log;
 mod layout;
+mod ownership;
 mod rebuild;
 mod validate;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 pub use health_log::HEALTH_LOG;
 pub use layout::{BlockVisitor, visit_layout};
+pub use ownership::Ownership;
 use skink_query::RecordId;
 use skink_query::index::{Index, IndexKeys};
 use skink_store::integrity::impatiently;
@@ -68,12 +70,6 @@ impl Db {
             };
         let namespace = snapshot.visit_sound(TableId::CATALOG, KeyRange::default(), owner).ok()?.err()?.ok()?;
         self.anatomy(snapshot, &namespace).ok()
-    }
-
-    /// Whether a value of the catalog is well formed, and all the tables that it names exist.
-    pub fn is_usable_entry(&self, entry: &[u8]) -> bool {
-        let snapshot = self.snapshot();
-        Entry::tables_of(entry).is_some_and(|tables| tables.iter().all(|&table| snapshot.kind(table).is_some()))
     }
 
     /// For after the catalog has been changed by a repair, which no commit announces.

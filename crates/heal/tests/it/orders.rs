@@ -2,9 +2,11 @@
 
 use fastrand::Rng;
 use skink_heal::{Method, Orders, Supply};
+use skink_store::TableId;
+use skink_value::{Value, doc};
 
 use crate::set::Set;
-use crate::site::{COLD, Site, misspell};
+use crate::site::{COLD, Site, WARM, misspell, namespace};
 
 fn accept_loss() -> Orders {
     Orders { accepts_loss: true, ..Orders::default() }
@@ -86,4 +88,41 @@ fn what_no_member_has_is_given_up_but_for_the_writes_that_one_still_holds() {
     assert_eq!(left.len() as u64 + lost.count, 100);
     set.model.retain(|id, _| left.contains_key(id));
     set.assert_sound();
+}
+
+fn without_catalog_leaf(site: Site) -> Site {
+    let site = site.restarted(COLD);
+    site.lose_leaf_of(TableId::CATALOG, namespace().as_str().as_bytes());
+    let site = site.restarted(WARM);
+    site.scrub();
+    site
+}
+
+#[test]
+fn the_catalog_is_not_given_up_while_documents_depend_on_it() {
+    let (site, model) = Site::with_people(100);
+    let index = doc! { "key": doc! { "name": 1 }, "name": "name_1" };
+    site.run(|db, operation| db.create_indexes(operation, &[&index], false)).unwrap();
+    let backup = site.backup_of(TableId::CATALOG);
+    site.db.drop_indexes(&namespace(), Value::String("name_1".into())).unwrap();
+    let site = without_catalog_leaf(site);
+    assert_refuses(&site, &accept_loss(), "would destroy 100 documents in 1 of the collections");
+
+    let site = site.restarted(WARM);
+    assert_eq!(site.healer.plan(&from(&backup)).steps[0].method, Some(Method::Backup));
+    site.healer.repair(&from(&backup), &|| true);
+    assert_eq!((site.codes(), site.anatomy().tables().len()), (vec![], 3));
+    site.restarted(COLD).assert_holds(&model);
+}
+
+#[test]
+fn documents_of_no_known_collection_are_not_given_up() {
+    let (site, _) = Site::with_people(100);
+    let (table, key) = (site.table(0), site.entries(site.table(0)).remove(50).0);
+    site.lose_leaf_of(table, &key);
+    let site = without_catalog_leaf(site);
+    site.healer.repair(&accept_loss(), &|| true);
+    let step = site.healer.plan(&accept_loss()).steps.pop().unwrap();
+    assert!(step.obstacle.unwrap().contains("repair the catalog first"));
+    assert!(site.db.store().snapshot().get(table, &key).is_err());
 }
