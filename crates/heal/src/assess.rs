@@ -23,6 +23,8 @@ pub struct Assessment {
     /// What can be read and has no place in the patch. It is to be set aside first.
     pub displaced: Vec<Pair>,
     pub from_backup: u64,
+    /// The tables of documents whose entries in the catalog come from the backup.
+    pub adopted: Vec<TableId>,
     pub lost: Ids,
     pub is_list_whole: bool,
     /// Why the rest is not given up, whatever the orders.
@@ -104,7 +106,8 @@ impl Assessment {
     fn adopt_collections(&mut self, snapshot: &Snapshot, known: &Entries, offered: Vec<Pair>) -> Attempt<Vec<Pair>> {
         let (mut ownership, mut taken) = (Ownership::of(snapshot, known.values().map(Vec::as_slice))?, Vec::new());
         for (name, entry) in offered {
-            if let Some(entry) = ownership.adopt(&entry) {
+            if let Some((records, entry)) = ownership.adopt(&entry) {
+                self.adopted.push(records);
                 taken.push((name, entry.as_bytes().to_vec()));
             }
         }

@@ -123,7 +123,7 @@ impl Healer {
         if is_index || !orders.may_replace(table) {
             return Err(obstacle);
         }
-        let Assessment { patch, displaced, from_backup, lost, is_list_whole, veto } =
+        let Assessment { patch, displaced, from_backup, adopted, lost, is_list_whole, veto } =
             self.assess(owner.as_ref(), table, &restoration.left, orders, 0)?;
         let gives_up = orders.accepts_loss && veto.is_none() && (lost.count > 0 || !is_list_whole);
         let method = if gives_up {
@@ -136,8 +136,8 @@ impl Healer {
         let set_aside = self.set_aside(owner.as_ref(), table, displaced.iter())?;
         let cure = Cure { set_aside, ..Cure::by(method, size_of(&patch.entries) as u64) };
         restoration.add(patch, cure).and_then(|()| restoration.install())?;
-        // The indexes and the counts still speak of what was there before.
-        self.audits.add(table);
+        // The indexes and the counts still speak of what was there before, and a backup's entry knows of no later arrays.
+        adopted.into_iter().chain([table]).for_each(|table| self.audits.add(table));
         match lost.count {
             _ if restoration.left.is_empty() => Ok(()),
             0 => Err(veto.unwrap_or(obstacle)),

@@ -1,4 +1,6 @@
 //! Which tables a damaged catalog still accounts for, and which of a backup's entries can account for the rest.
+//!
+//! Invariant: no table gets a second entry, as dropping either collection would destroy the other.
 
 use std::collections::BTreeSet;
 
@@ -21,12 +23,16 @@ impl Ownership {
         Ok(Self { snapshot: snapshot.clone(), named: tables.flatten().flatten().collect() })
     }
 
-    /// Takes in a backup's entry, unless its collection is gone. Returns it as it is to be stored: without the indexes that have
-    /// been dropped since, and not as temporary, for it may have been renamed since, and the next start would drop it.
-    pub fn adopt(&mut self, stored: &[u8]) -> Option<DocBuf> {
+    /// Takes in a backup's entry, unless its collection is gone or has another name now. Returns its table of documents, and the
+    /// entry as it is to be stored: without the indexes that have been dropped since, and not as temporary, for `$out` may have
+    /// finished since, and the next start would drop it.
+    pub fn adopt(&mut self, stored: &[u8]) -> Option<(TableId, DocBuf)> {
         let tables = Entry::tables_of(stored)?;
         let is_index = |table: TableId| matches!(self.snapshot.kind(table), Some(TableKind::Index { .. }));
-        if !self.holds_records(tables[0]) || !is_index(tables[1]) {
+        if !self.holds_records(tables[0])
+            || !is_index(tables[1])
+            || tables.iter().any(|table| self.named.contains(table))
+        {
             return None;
         }
         let entry = Doc::from_trusted(stored);
@@ -35,8 +41,8 @@ impl Ownership {
         let mut adopted: DocBuf =
             entry.iter().filter(|field| !["indexes", "temporary"].contains(&field.keyword())).collect();
         adopted.push("indexes", indexes);
-        self.named.extend(tables);
-        Some(adopted)
+        self.named.extend(&tables);
+        Some((tables[0], adopted))
     }
 
     /// Whether every collection has an entry.

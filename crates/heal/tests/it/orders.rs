@@ -1,12 +1,13 @@
 //! What `--from` and `--accept-loss` must not do.
 
 use fastrand::Rng;
+use skink_db::internal::{Find, Interrupt, Operation, Update};
 use skink_heal::{Method, Orders, Supply};
 use skink_store::TableId;
-use skink_value::{Value, doc};
+use skink_value::{Namespace, Value, doc};
 
 use crate::set::Set;
-use crate::site::{COLD, Site, WARM, misspell, namespace};
+use crate::site::{COLD, Model, Site, WARM, misspell, namespace};
 
 fn accept_loss() -> Orders {
     Orders { accepts_loss: true, ..Orders::default() }
@@ -125,4 +126,37 @@ fn documents_of_no_known_collection_are_not_given_up() {
     let step = site.healer.plan(&accept_loss()).steps.pop().unwrap();
     assert!(step.obstacle.unwrap().contains("repair the catalog first"));
     assert!(site.db.store().snapshot().get(table, &key).is_err());
+}
+
+fn set_badge(site: &Site, model: &mut Model, id: i32, badge: Value<'_>) {
+    let (filter, new) = (doc! { "_id": id }, doc! { "_id": id, "badge": badge });
+    site.run(|db, operation| db.update(operation, Update::new(&filter, Value::Document(&new)))).unwrap();
+    model.insert(id, new);
+}
+
+#[test]
+fn a_backup_gives_no_second_name_to_a_renamed_collection() {
+    let (site, _) = Site::with_people(100);
+    // Enough to put the old name and the new one in different leaves.
+    for name in (0..20).flat_map(|number| [format!("test.b{number}"), format!("test.z{number}")]) {
+        let (name, interrupt) = (Namespace::parse(&name).unwrap(), Interrupt::default());
+        site.db.create_collection(Operation::new(&name, &interrupt), &doc! {}).unwrap();
+    }
+    let (backup, renamed) = (site.backup_of(TableId::CATALOG), Namespace::parse("test.a").unwrap());
+    site.db.rename_collection(&namespace(), &renamed, false).unwrap();
+    let site = without_catalog_leaf(site);
+    site.healer.repair(&Orders { accepts_loss: true, ..from(&backup) }, &|| true);
+    assert_eq!((site.codes(), site.db.collections(Some("test")).unwrap().len()), (vec![], 41));
+    assert_eq!(site.db.drop_collection(&namespace()).unwrap(), None);
+    assert_eq!(site.find(&renamed, Find::default()).unwrap().len(), 100);
+}
+
+#[test]
+fn a_collection_from_a_backup_learns_of_later_arrays() {
+    let (site, mut model) = Site::with_people(100);
+    let (backup, badges) = (site.backup_of(TableId::CATALOG), skink_value::ArrayBuf::from_iter([1, 2]));
+    set_badge(&site, &mut model, 7, Value::Array(&badges));
+    let site = without_catalog_leaf(site);
+    site.healer.repair(&from(&backup), &|| true);
+    site.assert_holds(&model);
 }
