@@ -22,6 +22,10 @@ impl Extents {
         self.usable
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.ends_by_start.is_empty()
+    }
+
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Extent> {
         self.starting_from(0)
     }

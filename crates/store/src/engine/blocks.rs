@@ -33,7 +33,7 @@ pub(super) struct Errand {
     pub stale_runs: foldhash::HashMap<TableId, Vec<u64>>,
     pub restoring: Option<Restoring>,
     /// To be freed.
-    pub orphans: Vec<BlockRef>,
+    pub orphans: Extents,
     /// Takes a step in merging down every table's runs.
     pub sweeps: bool,
     pub is_repair: bool,
@@ -60,6 +60,7 @@ pub(super) struct Written {
     pub manifest_block: BlockRef,
     pub extents: Extents,
     pub replaced: Vec<BlockRef>,
+    pub orphans: Extents,
 }
 
 /// One table's part of a checkpoint.
@@ -127,7 +128,6 @@ impl Engine {
             gives_up_on_reads: errand.is_repair || is_out_of_patience,
             replaced: last.dropped(&frozen.trees).flat_map(|tree| tree.blocks(pager)).collect(),
         };
-        merge.replaced.extend(&errand.orphans);
         let mut trees = Trees::clone(&frozen.trees);
         for (task, plan) in tasks.iter().zip(plans) {
             let mut tree = task.tree.clone();
@@ -143,11 +143,12 @@ impl Engine {
 
         let Merge { output: Output { mut writer, .. }, mut replaced, .. } = merge;
         let mut live = last.manifest.live.clone();
-        replaced.iter().flat_map(|block| block.extents()).for_each(|extent| live.remove(extent));
+        let orphans = errand.orphans.clone();
+        replaced.iter().flat_map(|block| block.extents()).chain(orphans.iter()).for_each(|extent| live.remove(extent));
         live.extend(writer.written().iter());
         let manifest = Manifest { trees, next_table: self.next_table(), live, history, standing };
         let manifest_block = writer.write(&Packing::PLAIN.pack(&manifest.encode(), 0), true, 0)?;
         replaced.extend(last.superblock.manifest);
-        Ok(Written { manifest, manifest_block, extents: writer.finish()?, replaced })
+        Ok(Written { manifest, manifest_block, extents: writer.finish()?, replaced, orphans })
     }
 }

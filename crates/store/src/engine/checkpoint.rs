@@ -151,7 +151,7 @@ impl Engine {
         let bytes: u64 = written.extents.iter().map(|extent| extent.end - extent.start).sum();
         tracing::debug!(bytes, millis = began.elapsed().as_millis(), "checkpoint");
         self.progress.finished.lock().add(bytes, began.elapsed());
-        last.retention.retire(&frozen, written.extents, written.replaced);
+        last.retention.retire(&frozen, written.extents, written.replaced, written.orphans);
         (last.superblock, last.manifest, last.finished_at) = (superblock, written.manifest, Instant::now());
         drop(frozen);
         self.space.lock().frozen_promises_kept();

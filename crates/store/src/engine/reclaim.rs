@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
 use super::{Checkpointer, Engine};
-use crate::data::{BlockRef, Extents};
+use crate::data::{BlockRef, Extent, Extents};
 use crate::memtable::Memtable;
 use crate::version::{Epoch, Version};
 
@@ -27,6 +27,8 @@ struct Retired {
     epoch: Weak<Epoch>,
     /// Blocks that were last reachable in that epoch, and are not free yet.
     replaced: Vec<BlockRef>,
+    /// Bytes that no tree led to any more. Blocks of any age run together in them, so they wait for every earlier epoch.
+    orphans: Extents,
     written: Extents,
 }
 
@@ -39,9 +41,9 @@ impl Retention {
         &self.used
     }
 
-    pub fn retire(&mut self, superseded: &Version, written: Extents, replaced: Vec<BlockRef>) {
+    pub fn retire(&mut self, superseded: &Version, written: Extents, replaced: Vec<BlockRef>, orphans: Extents) {
         self.used.extend(written.iter());
-        self.retired.push_back(Retired { epoch: Arc::downgrade(&superseded.epoch), replaced, written });
+        self.retired.push_back(Retired { epoch: Arc::downgrade(&superseded.epoch), replaced, orphans, written });
         self.merged.extend(superseded.frozen().iter().map(|memtable| (Arc::downgrade(memtable), memtable.bytes())));
     }
 }
@@ -52,7 +54,7 @@ impl Engine {
         let pager = Arc::clone(&self.version.load().pager);
         // What has been written since the last epoch that is still in use, and so is beyond its reach.
         let mut unseen: Option<Extents> = None;
-        for Retired { epoch, replaced, written } in retired.iter_mut() {
+        for Retired { epoch, replaced, orphans, written } in retired.iter_mut() {
             if epoch.strong_count() > 0 {
                 unseen = Some(written.clone());
                 continue;
@@ -60,16 +62,23 @@ impl Engine {
             // Pairs with the release by the last reader, whose reads must be over before the space is written.
             std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
             let is_free = |block: &mut BlockRef| unseen.as_ref().is_none_or(|unseen| unseen.contains(block.offset));
+            let mut release = |extent: Extent| {
+                used.remove(extent.clone());
+                self.space.lock().release_block(&extent, used);
+            };
             for block in replaced.extract_if(.., is_free) {
                 pager.forget(block);
-                for extent in block.extents() {
-                    used.remove(extent.clone());
-                    self.space.lock().release_block(&extent, used);
-                }
+                block.extents().for_each(&mut release);
+            }
+            if unseen.is_none() {
+                std::mem::take(orphans).iter().for_each(release);
             }
             unseen.iter_mut().for_each(|unseen| unseen.extend(written.iter()));
         }
-        while retired.pop_front_if(|oldest| oldest.epoch.strong_count() == 0 && oldest.replaced.is_empty()).is_some() {}
+        let is_done = |oldest: &mut Retired| {
+            oldest.epoch.strong_count() == 0 && oldest.replaced.is_empty() && oldest.orphans.is_empty()
+        };
+        while retired.pop_front_if(is_done).is_some() {}
 
         // Pinned memtables and Bloom filters take their memory from the page cache, up to half of it.
         merged.retain(|(memtable, _)| memtable.strong_count() > 0);

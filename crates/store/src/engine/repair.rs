@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::blocks::{Errand, Restoring};
 use super::{Checkpointer, Engine, Store};
-use crate::data::{BlockRef, Extents, Superblock};
+use crate::data::{Extents, Superblock};
 use crate::integrity::{EntrySource, Flaw, LogCure, Patch, Watch};
 use crate::tree::Pager;
 use crate::{Error, KeyRanges, Result, TableId, Totals};
@@ -94,34 +94,21 @@ impl Store {
 
 /// The bytes that the last checkpoint counts as live, and that none of its trees leads to. There are none while an inner page
 /// cannot be read, as its children may yet be found.
-fn orphans_of(last: &Checkpointer, pager: &Pager) -> Vec<BlockRef> {
-    let mut orphans: Extents = last.manifest.live.clone();
+fn orphans_of(last: &Checkpointer, pager: &Pager) -> Extents {
+    let mut orphans = last.manifest.live.clone();
     for tree in last.manifest.trees.values() {
         let mut is_whole = tree.lost.is_empty();
         for root in tree.root.into_iter().chain(tree.runs.iter().map(|run| run.root)) {
-            root.visit_within(&KeyRanges::all(), pager, &mut |spot| {
-                is_whole &= spot.node.level == 0 || pager.page_once(spot.node.block, spot.node.level).is_ok();
+            is_whole &= root.visit_within(&KeyRanges::all(), pager, &mut |spot| {
                 spot.node.block.extents().for_each(|extent| orphans.remove(extent));
             });
         }
         if !is_whole {
-            return Vec::new();
+            return Extents::default();
         }
         tree.runs.iter().flat_map(|run| run.filter.block.extents()).for_each(|extent| orphans.remove(extent));
     }
-    const LONGEST: u64 = 1 << 30;
-    let pieces = orphans
-        .iter()
-        .flat_map(|extent| extent.clone().step_by(LONGEST as usize).map(move |start| (start, extent.end)));
-    let stand_in = |(offset, end): (u64, u64)| BlockRef {
-        offset,
-        length: (end - offset).min(LONGEST) as u32,
-        crc: 0,
-        hash: 0,
-        entries: 0,
-        twin: None,
-    };
-    pieces.map(stand_in).collect()
+    orphans
 }
 
 impl Engine {

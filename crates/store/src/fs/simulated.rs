@@ -29,7 +29,8 @@ struct Disk {
     changes_left: Option<u64>,
     failure_rate: f64,
     capacity: usize,
-    fails_reads: bool,
+    /// How many more reads succeed, if not all.
+    reads_left: Option<u64>,
     /// `None` until a test asks.
     requests: Option<Vec<Request>>,
 }
@@ -180,7 +181,7 @@ impl SimulatedDisk {
             changes_left: None,
             failure_rate: 0.0,
             capacity: usize::MAX,
-            fails_reads: false,
+            reads_left: None,
             requests: None,
         })))
     }
@@ -200,7 +201,11 @@ impl SimulatedDisk {
     }
 
     pub fn set_fails_reads(&self, fails: bool) {
-        self.0.lock().fails_reads = fails;
+        self.0.lock().reads_left = fails.then_some(0);
+    }
+
+    pub fn fail_reads_after(&self, reads: u64) {
+        self.0.lock().reads_left = Some(reads);
     }
 
     pub fn set_capacity(&self, bytes: usize) {
@@ -332,7 +337,10 @@ impl File for SimulatedFile {
         let mut disk = self.disk.0.lock();
         disk.record(Request::Read(offset..offset.saturating_add(buffer.len() as u64)));
         let sectors = offset as usize / SECTOR..(offset as usize).saturating_add(buffer.len()).div_ceil(SECTOR);
-        if disk.fails_reads || disk.files[self.file].bad_sectors.range(sectors).next().is_some() {
+        if let Some(left) = &mut disk.reads_left {
+            *left = left.checked_sub(1).ok_or_else(failure)?;
+        }
+        if disk.files[self.file].bad_sectors.range(sectors).next().is_some() {
             return Err(failure());
         }
         let bytes = disk.files[self.file].cached.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));

@@ -22,27 +22,26 @@ impl<'a> Spot<'a> {
 }
 
 impl Node {
-    /// Visits the pages that are responsible for any of `keys`, parents first. It reads no leaf.
-    pub fn visit_within(self, keys: &KeyRanges, pager: &Pager, visit: &mut dyn FnMut(Spot<'_>)) {
-        fn descend(spot: Spot<'_>, keys: &KeyRanges, pager: &Pager, visit: &mut dyn FnMut(Spot<'_>)) {
+    /// Visits the pages that are responsible for any of `keys`, parents first. It reads no leaf. Returns whether that was all of
+    /// them, which it is not if an inner page could not be read.
+    pub fn visit_within(self, keys: &KeyRanges, pager: &Pager, visit: &mut dyn FnMut(Spot<'_>)) -> bool {
+        fn descend(spot: Spot<'_>, keys: &KeyRanges, pager: &Pager, visit: &mut dyn FnMut(Spot<'_>)) -> bool {
             let Spot { node, bounds } = spot;
             if !bounds.overlaps(keys) {
-                return;
+                return true;
             }
             visit(spot);
             let Some(page) = (node.level > 0).then(|| pager.page_once(node.block, node.level).ok()).flatten() else {
-                return;
+                return node.level == 0;
             };
+            let mut is_whole = true;
             for index in 0..page.count() {
-                descend(
-                    Spot { node: Node::child_of(&page, index), bounds: bounds.of_child(&page, index) },
-                    keys,
-                    pager,
-                    visit,
-                );
+                let child = Spot { node: Node::child_of(&page, index), bounds: bounds.of_child(&page, index) };
+                is_whole &= descend(child, keys, pager, visit);
             }
+            is_whole
         }
-        descend(Spot { node: self, bounds: Bounds::default() }, keys, pager, visit);
+        descend(Spot { node: self, bounds: Bounds::default() }, keys, pager, visit)
     }
 
     /// How many entries a range holds. Exact, unless a page at either end is damaged.

@@ -6,6 +6,7 @@ mod damage;
 mod disk_space;
 mod folder;
 mod history;
+mod integrity;
 mod mapping;
 mod member;
 mod model;
