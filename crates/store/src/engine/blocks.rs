@@ -126,6 +126,7 @@ impl Engine {
             output: Output { writer, pager, geometry, is_bulk_load, is_hasty, progress },
             // A bad sector elsewhere must not hold up a repair.
             gives_up_on_reads: errand.is_repair || is_out_of_patience,
+            keeps_cached: errand.is_repair,
             replaced: last.dropped(&frozen.trees).flat_map(|tree| tree.blocks(pager)).collect(),
         };
         let mut trees = Trees::clone(&frozen.trees);

@@ -17,6 +17,8 @@ pub struct Merge<'a> {
     pub output: Output<'a>,
     /// Whether a read that the device fails counts as damage. If not, it fails the merge.
     pub gives_up_on_reads: bool,
+    /// Leaves the old leaves in the caches, which may have the only good copy until the checkpoint is durable.
+    pub keeps_cached: bool,
     /// Collects the blocks that the new trees no longer use.
     pub replaced: Vec<BlockRef>,
 }
@@ -39,10 +41,10 @@ impl Merge<'_> {
     /// Changes a table's base.
     pub fn run(&mut self, tree: &mut Tree, changes: Changes<'_>, overhaul: Overhaul<'_>) -> Result<()> {
         let Overhaul { rewrites, erased } = overhaul;
-        let Self { output, gives_up_on_reads, replaced } = self;
+        let Self { ref mut output, gives_up_on_reads, keeps_cached, ref mut replaced } = *self;
         let (pager, builder) = (output.pager, Builder::new(output, tree.kind));
         let mut walk =
-            Walk { tree, changes, rewrites, erased, builder, pager, replaced, gives_up_on_reads: *gives_up_on_reads };
+            Walk { tree, changes, rewrites, erased, builder, pager, replaced, gives_up_on_reads, keeps_cached };
         match walk.tree.root {
             Some(root) => walk.visit(root, Bounds::default())?,
             None => walk.add_changes(None)?,
@@ -69,6 +71,7 @@ struct Walk<'a, 'w> {
     pager: &'a Pager,
     replaced: &'a mut Vec<BlockRef>,
     gives_up_on_reads: bool,
+    keeps_cached: bool,
 }
 
 impl Walk<'_, '_> {
@@ -106,8 +109,10 @@ impl Walk<'_, '_> {
         self.replaced.push(node.block);
         self.tree.stored_bytes = self.tree.stored_bytes.saturating_sub(node.block.stored_bytes());
         if node.level == 0 {
-            // Making way now keeps the new leaves from pushing live ones out of the cache.
-            self.pager.forget(node.block);
+            if !self.keeps_cached {
+                // Making way now keeps the new leaves from pushing live ones out of the cache.
+                self.pager.forget(node.block);
+            }
             return self.merge_leaf(&page, bounds);
         }
         let replaced_before = self.replaced.len();

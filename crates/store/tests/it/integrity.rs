@@ -1,8 +1,8 @@
 //! A repair that meets a second fault loses nothing.
 
 use skink_store::fs::SimulatedDisk;
-use skink_store::integrity::{BlockKind, Patch};
-use skink_store::{KeyRanges, Store, TableId};
+use skink_store::integrity::{BlockKind, Patch, Spare};
+use skink_store::{KeyRange, KeyRanges, Store, TableId};
 
 use crate::support::*;
 
@@ -68,4 +68,21 @@ fn orphans_are_kept_for_an_old_snapshot_and_then_freed() {
     fill(&store, create(&store, RECORDS), 10_000..20_000).unwrap();
     store.close().unwrap();
     assert!(!holds_it(), "its space was not used again");
+}
+
+#[test]
+fn a_repair_from_memory_that_fails_keeps_the_only_good_copy() {
+    for changes in 0.. {
+        let (disk, store, table) = reopened(200);
+        contents(&store.snapshot(), table).unwrap();
+        flip_bits_in(&disk, DATA, &value(100));
+        let flaws = store.examine(table, &KeyRange::default());
+        assert_eq!(flaws[0].spare, Some(Spare::Memory));
+        disk.stop_after(changes);
+        let outcome = store.rewrite(&flaws);
+        assert!(contents(&store.snapshot(), table).unwrap() == numbered(0..200), "after {changes} changes");
+        if outcome.is_ok() {
+            return assert!(changes > 0);
+        }
+    }
 }
