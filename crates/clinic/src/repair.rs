@@ -228,13 +228,20 @@ fn print_step(step: &Document) {
         let unit = if text(step, "ns").is_empty() { "record" } else { "document" };
         print(format!("    {} can come from the backup", counted(count, unit)));
     }
-    if let count @ 1.. = number(step, "unrecoverable") {
-        print(format!("    {} cannot be recovered:", counted(count, "document")));
-        step.get_array("ids")
-            .ok()
-            .into_iter()
-            .flatten()
-            .for_each(|id| print(format!("      {}", json(doc! { "_id": id }))));
+    let lists = [
+        ("unrecoverable", "ids", "cannot be recovered"),
+        (
+            "conflicting",
+            "conflictingIds",
+            "in the backup would break a unique index, and will be set aside if given up",
+        ),
+    ];
+    for (count, ids, fate) in lists {
+        if let count @ 1.. = number(step, count) {
+            print(format!("    {} {fate}:", counted(count, "document")));
+            let ids = step.get_array(ids).ok().into_iter().flatten();
+            ids.for_each(|id| print(format!("      {}", json(doc! { "_id": id }))));
+        }
     }
     if !step.get_bool("idsAreComplete").unwrap_or(true) {
         print("    More may be lost than can be listed");

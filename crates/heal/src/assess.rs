@@ -1,11 +1,12 @@
 //! Works out what orders would make of ranges that nothing else can restore. It changes nothing.
 //!
 //! Invariant: a backup never replaces what can still be read, and never brings back a document that the `_id` index shows to
-//! have been deleted. What it lacks stays damaged unless the loss has been accepted, and then too if readable documents depend on it.
+//! have been deleted or that would break a unique index. What it lacks stays damaged unless the loss has been accepted, and then
+//! too if readable documents depend on it.
 
 use std::collections::BTreeMap;
 
-use skink_db::internal::{Anatomy, Ownership};
+use skink_db::internal::{Anatomy, Ownership, Pacer};
 use skink_store::integrity::{Pair, Patch};
 use skink_store::{KeyRange, KeyRanges, Snapshot, TableId};
 use skink_value::Doc;
@@ -26,13 +27,15 @@ pub struct Assessment {
     /// The tables of documents whose entries in the catalog come from the backup.
     pub adopted: Vec<TableId>,
     pub lost: Ids,
+    /// Those of the lost whose versions in the backup would break a unique index.
+    pub conflicting: Ids,
     pub is_list_whole: bool,
     /// Why the rest is not given up, whatever the orders.
     pub veto: Option<Obstacle>,
 }
 
 impl Healer {
-    /// `owner` has the table, as its documents'. The `_id`s that are listed take up to `room` bytes.
+    /// `owner` has the table, as its documents'. Each list of `_id`s takes up to `room` bytes.
     pub(crate) fn assess(
         &self,
         owner: Option<&Anatomy>,
@@ -69,7 +72,7 @@ impl Healer {
         let offered: Vec<Pair> =
             supplies.flat_map(|supply| &supply.salvage.entries).filter(is_missing).cloned().collect();
         let taken = match (owner, table) {
-            (Some(owner), _) => usable_documents(owner, offered),
+            (Some(owner), _) => assessment.admit_documents(owner, offered, room, &mut |_| self.rest.check())?,
             (None, TableId::CATALOG) => assessment.adopt_collections(&snapshot, &entries, offered)?,
             (None, TableId::BOOKKEEPING) => offered,
             (None, _) => {
@@ -102,6 +105,25 @@ impl Healer {
 }
 
 impl Assessment {
+    /// Returns the documents that are taken, of those that a backup has `offered`.
+    fn admit_documents(
+        &mut self,
+        owner: &Anatomy,
+        mut offered: Vec<Pair>,
+        room: usize,
+        pace: Pacer<'_>,
+    ) -> Attempt<Vec<Pair>> {
+        offered.retain(|(key, value)| {
+            owner.is_well_formed(value) && owner.is_indexed(key, Doc::from_trusted(value)) != Some(false)
+        });
+        let duplicates = owner.duplicates_among(&offered, pace)?;
+        for (key, value) in offered.extract_if(.., |(key, _)| duplicates.contains(key)) {
+            self.conflicting.add_within(Doc::from_trusted(&value).get("_id"), usize::MAX, room);
+            self.displaced.push((key, value));
+        }
+        Ok(offered)
+    }
+
     /// Returns the entries of the catalog that are taken, of those that a backup has `offered`.
     fn adopt_collections(&mut self, snapshot: &Snapshot, known: &Entries, offered: Vec<Pair>) -> Attempt<Vec<Pair>> {
         let (mut ownership, mut taken) = (Ownership::of(snapshot, known.values().map(Vec::as_slice))?, Vec::new());
@@ -121,11 +143,4 @@ impl Assessment {
         });
         Ok(taken)
     }
-}
-
-fn usable_documents(owner: &Anatomy, mut offered: Vec<Pair>) -> Vec<Pair> {
-    offered.retain(|(key, value)| {
-        owner.is_well_formed(value) && owner.is_indexed(key, Doc::from_trusted(value)) != Some(false)
-    });
-    offered
 }

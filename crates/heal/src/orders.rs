@@ -58,6 +58,8 @@ pub struct Step {
     /// The documents that cannot be recovered. There may be more if the `_id` index is damaged too.
     pub lost: Ids,
     pub is_list_whole: bool,
+    /// Those of them that the backup has, in a version that would break a unique index.
+    pub conflicting: Ids,
     pub obstacle: Option<String>,
 }
 
@@ -85,6 +87,8 @@ impl Plan {
                 "unrecoverable": long(step.lost.count),
                 "ids": step.lost.listed,
                 "idsAreComplete": step.is_list_whole && step.lost.listed.len() as u64 == step.lost.count,
+                "conflicting": long(step.conflicting.count),
+                "conflictingIds": step.conflicting.listed,
                 "obstacle": step.obstacle,
             }
         };
@@ -123,7 +127,7 @@ impl Healer {
         if is_index || !orders.may_replace(table) {
             return Err(obstacle);
         }
-        let Assessment { patch, displaced, from_backup, adopted, lost, is_list_whole, veto } =
+        let Assessment { patch, displaced, from_backup, adopted, lost, is_list_whole, veto, .. } =
             self.assess(owner.as_ref(), table, &restoration.left, orders, 0)?;
         let gives_up = orders.accepts_loss && veto.is_none() && (lost.count > 0 || !is_list_whole);
         let method = if gives_up {
@@ -142,7 +146,7 @@ impl Healer {
             _ if restoration.left.is_empty() => Ok(()),
             0 => Err(veto.unwrap_or(obstacle)),
             count => Err(Obstacle::lasting(format!(
-                "{count} documents are in no backup: run skink repair with --accept-loss"
+                "{count} documents cannot come from the backup: run skink repair with --accept-loss"
             ))),
         }
     }
@@ -181,7 +185,8 @@ impl Healer {
                     None => plan.steps.push(Step::new(vec![finding], method)),
                 }
             }
-            let room = ROOM_FOR_IDS / unreadable.len().max(1);
+            // Each step has two lists.
+            let room = ROOM_FOR_IDS / (2 * unreadable.len().max(1));
             for (table, (findings, keys)) in unreadable {
                 let step = self.foresee_restoration(table, keys, orders, room, &mut plan.wanted);
                 plan.steps
@@ -229,26 +234,27 @@ impl Healer {
             Supply { table, uuid: owner.as_ref().map(Anatomy::uuid), salvage }
         };
         wanted.extend(keys.iter().map(request));
-        let Assessment { from_backup, lost, is_list_whole, veto, .. } =
+        let Assessment { from_backup, lost, conflicting, is_list_whole, veto, .. } =
             self.assess(owner.as_ref(), table, &keys, orders, room)?;
         let method = match (lost.count == 0 && is_list_whole, orders.accepts_loss) {
             _ if let Some(veto) = veto => Err(veto),
             (true, _) => Ok(if from_backup > 0 { Method::Backup } else { Method::Reread }),
             (false, true) => Ok(Method::Dropped),
             (false, false) if orders.backup.is_some() => {
-                Err(Obstacle::lasting("the backup does not have it all: give the rest up with --accept-loss"))
+                Err(Obstacle::lasting("the backup cannot supply it all: give the rest up with --accept-loss"))
             }
             (false, false) => Err(Obstacle::lasting(
                 "there is no other copy: name a backup with --from, or give it up with --accept-loss",
             )),
         };
-        Ok(Step { from_backup, lost, is_list_whole, ..Step::new(Vec::new(), method) })
+        Ok(Step { from_backup, lost, is_list_whole, conflicting, ..Step::new(Vec::new(), method) })
     }
 }
 
 impl Step {
     fn new(findings: Vec<Finding>, method: Attempt<Method>) -> Self {
         let obstacle = method.as_ref().err().map(|obstacle| obstacle.reason.clone());
-        Self { findings, method: method.ok(), from_backup: 0, lost: Ids::default(), is_list_whole: true, obstacle }
+        let (lost, conflicting) = Default::default();
+        Self { findings, method: method.ok(), from_backup: 0, lost, is_list_whole: true, conflicting, obstacle }
     }
 }

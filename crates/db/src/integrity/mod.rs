@@ -4,6 +4,7 @@ mod health_log;
 mod layout;
 mod ownership;
 mod rebuild;
+mod unique;
 mod validate;
 
 use std::sync::Arc;

@@ -34,7 +34,11 @@ impl Anatomy {
                     let (key, value) = IndexTable::of(index).encode(key, id, &mut buffer);
                     if wanted.contains(key) {
                         let is_new = entries.insert(key.into(), value.into()).is_none();
-                        ensure!(is_new, DataCorruptionDetected, "two documents have the same key in a unique index");
+                        ensure!(
+                            is_new,
+                            DataCorruptionDetected,
+                            "two documents have the same key in a unique index: change or delete the one that validate lists as missing from it"
+                        );
                         bytes += key.len() + value.len() + OVERHEAD;
                     }
                 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use skink_db::internal::{Find, Interrupt, Operation, Update};
 use skink_heal::{Method, Orders, Supply};
 use skink_store::TableId;
-use skink_value::{Namespace, Value, doc};
+use skink_value::{Doc, Namespace, Value, doc};
 
 use crate::set::Set;
 use crate::site::{COLD, Model, Site, WARM, misspell, namespace};
@@ -159,4 +159,47 @@ fn a_collection_from_a_backup_learns_of_later_arrays() {
     let site = without_catalog_leaf(site);
     site.healer.repair(&from(&backup), &|| true);
     site.assert_holds(&model);
+}
+
+fn require_unique_badges(site: &Site) {
+    site.db.drop_indexes(&namespace(), Value::String("badge_1".into())).unwrap();
+    let index = doc! { "key": doc! { "badge": 1 }, "name": "badge_1", "unique": true };
+    site.run(|db, operation| db.create_indexes(operation, &[&index], false)).unwrap();
+}
+
+#[test]
+fn a_document_from_a_backup_never_breaks_a_unique_index() {
+    // The key that 50 had is now another document's, in a sound or a damaged index; or its neighbour in the backup had it too.
+    for (is_taken, is_index_damaged) in [(true, false), (true, true), (false, false)] {
+        let (site, mut model) = Site::with_people(100);
+        let (table, mut keys) = (site.table(0), site.entries(site.table(0)));
+        set_badge(&site, &mut model, 50, Value::Int32(-1));
+        if !is_taken {
+            set_badge(&site, &mut model, 49, Value::Int32(-1));
+        }
+        let (backup, mut later) = (site.backup_of(table), model.clone());
+        set_badge(&site, &mut later, 50, Value::Int32(-2));
+        match is_taken {
+            true => set_badge(&site, &mut model, 5, Value::Int32(-1)),
+            false => set_badge(&site, &mut later, 49, Value::Int32(-3)),
+        }
+        require_unique_badges(&site);
+        let site = site.restarted(WARM);
+        if is_index_damaged {
+            site.lose_leaf_of(site.table(2), &[]);
+        }
+        keys.drain(49..51).for_each(|(key, _)| site.lose_leaf_of(table, &key));
+        site.scrub();
+
+        let step = site.healer.plan(&from(&backup)).steps.remove(0);
+        assert_eq!((step.method, step.lost.count, step.conflicting.count), (None, 1, 1));
+        assert!(step.conflicting.listed.iter().next().unwrap().is_identical(Value::Int32(50)));
+        site.healer.repair(&Orders { accepts_loss: true, ..from(&backup) }, &|| true);
+        let given_up = model.remove(&50).unwrap();
+        assert_eq!(site.codes(), [""; 0]);
+        site.assert_holds(&model);
+        let file = site.healer.repairs().into_iter().find_map(|repair| repair.set_aside).unwrap();
+        let kept = site.disk.tamper(&file, |file| file.clone()).unwrap();
+        assert!(Doc::validate(&kept).unwrap().get("document").unwrap().is_identical(Value::Document(&given_up)));
+    }
 }
