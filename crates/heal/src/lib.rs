@@ -31,7 +31,7 @@ mod vote;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use compare::{Check, CheckHandle};
 pub use finding::{Code, Finder, Finding, Method, Repair};
@@ -42,11 +42,11 @@ pub use orders::{Orders, Plan, Step, Supply};
 use parking_lot::Mutex;
 pub use patrol::Pass;
 pub use settings::Settings;
-use skink_db::internal::Db;
+use skink_db::internal::{Db, Interrupt};
 use skink_store::fs::FileSystem;
 use skink_store::integrity::{Attendant, Pair, impatiently};
 use skink_store::{KeyRange, Snapshot, Store, TableId};
-use skink_value::{Result, error};
+use skink_value::{Result, ensure, error};
 
 /// Within a data folder: where versions that lost a vote, and files that could not be opened, are kept.
 pub const SET_ASIDE: &str = "set-aside";
@@ -155,10 +155,16 @@ impl Attendant for Healer {
         timestamp: Option<u64>,
         table: TableId,
         keys: &KeyRange,
+        since: Instant,
     ) -> Option<Vec<Pair>> {
+        let (interrupt, patience) = (Interrupt::attached(), self.settings.repair_wait());
+        let mut pace = |_| {
+            ensure!(since.elapsed() < patience, SnapshotTooOld, "the read has waited long enough");
+            interrupt.check().and_then(|()| self.rest.check())
+        };
         impatiently(|| {
-            self.recall_from_documents(snapshot, table, keys)
-                .or_else(|| self.recall_from_members(timestamp?, table, keys))
+            self.recall_from_documents(snapshot, table, keys, &mut pace)
+                .or_else(|| self.recall_from_members(timestamp?, table, keys, &mut pace))
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Asks every member what it holds in a range, as of one commit.
 
+use skink_db::internal::Pacer;
 use skink_store::integrity::Pair;
 use skink_store::{KeyRange, KeyRanges, Snapshot, TableId};
 
@@ -116,10 +117,17 @@ impl Healer {
     }
 
     /// All that a range held at a recent commit, if the other members can tell.
-    pub(crate) fn recall_from_members(&self, timestamp: u64, table: TableId, keys: &KeyRange) -> Option<Vec<Pair>> {
+    pub(crate) fn recall_from_members(
+        &self,
+        timestamp: u64,
+        table: TableId,
+        keys: &KeyRange,
+        pace: Pacer<'_>,
+    ) -> Option<Vec<Pair>> {
         const MOST_PAGES: usize = 16;
         let (mut left, mut entries) = (keys.clone(), Vec::new());
         for _ in 0..MOST_PAGES {
+            pace(0).ok()?;
             let poll = self.poll_at(timestamp, table, &left, None);
             let verdict = Verdict::of(&poll, None);
             if poll.witnesses.is_empty() || verdict.settled != poll.covered.clone().into() {

@@ -1,6 +1,6 @@
 //! Gets good data for ranges that cannot be read: from the same blocks after all, from the documents, or from other members.
 
-use skink_db::internal::Anatomy;
+use skink_db::internal::{Anatomy, Pacer};
 use skink_store::integrity::{Pair, Patch, Watch};
 use skink_store::{KeyRange, KeyRanges, Snapshot, TableId};
 
@@ -177,9 +177,10 @@ impl Healer {
         snapshot: &Snapshot,
         table: TableId,
         keys: &KeyRange,
+        pace: Pacer<'_>,
     ) -> Option<Vec<Pair>> {
         let (owner, keys) = (self.db.owner_of(snapshot, table)?, KeyRanges::from(keys.clone()));
-        let patch = owner.index_entries(table, &keys, PATCH_BYTES, &mut |_| self.rest.check()).ok()?;
+        let patch = owner.index_entries(table, &keys, PATCH_BYTES, pace).ok()?;
         (patch.keys == keys).then_some(patch.entries)
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
+use skink_db::internal::Interrupt;
 use skink_store::integrity::{BlockKind, Patch};
-use skink_store::{Direction, KeyRange, Snapshot, TableId};
+use skink_store::{Direction, Error, KeyRange, Snapshot, TableId};
 
 use crate::set::Set;
 use crate::site::{COLD, Site, seeds};
@@ -94,4 +95,30 @@ fn a_patch_does_not_undo_the_writes_that_checkpoints_took_in_meanwhile() {
     }
     store.restore(&watch, Patch { keys, entries }).unwrap();
     site.restarted(COLD).assert_holds(&model);
+}
+
+#[test]
+fn working_out_an_old_range_stops_with_the_reader() {
+    let ((site, mut model), random) = (Site::with_people(200), &mut Rng::with_seed(0));
+    let site = site.restarted(COLD);
+    let (table, snapshot) = (site.table(1), site.db.store().snapshot());
+    snapshot.protect();
+    let (key, value) = site.entries(table).remove(100);
+    site.lose_leaf_of(table, &key);
+    site.scrub();
+    while model.contains_key(&100) {
+        site.write(100..101, &mut model, random).unwrap();
+    }
+    site.db.checkpoint().unwrap();
+
+    let get = || snapshot.get(table, &key).map(|found| found.unwrap().to_vec());
+    site.settings.repair_wait_millis.store(0, Relaxed);
+    assert!(matches!(get(), Err(Error::SnapshotTooOld)));
+    site.settings.repair_wait_millis.store(60_000, Relaxed);
+    let mut interrupt = Interrupt::default();
+    interrupt.attach_to_thread();
+    interrupt.watch().kill();
+    assert!(matches!(get(), Err(Error::SnapshotTooOld)));
+    interrupt.watch().reset();
+    assert_eq!(get().unwrap(), value);
 }

@@ -41,9 +41,15 @@ pub trait Attendant: Send + Sync {
     fn patience(&self) -> Duration;
 
     /// What a range held for a reader that later writes keep from using the repaired tree. The last commit that its snapshot
-    /// includes has `timestamp`, if that is still known.
-    fn recall(&self, snapshot: &Snapshot, timestamp: Option<u64>, table: TableId, keys: &KeyRange)
-    -> Option<Vec<Pair>>;
+    /// includes has `timestamp`, if that is still known. It runs on the reader's thread, which met the damage at `since`.
+    fn recall(
+        &self,
+        snapshot: &Snapshot,
+        timestamp: Option<u64>,
+        table: TableId,
+        keys: &KeyRange,
+        since: Instant,
+    ) -> Option<Vec<Pair>>;
 }
 
 thread_local! {

@@ -4,6 +4,7 @@
 //! the reader's own memtables hide all of those.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::patch::memtable_of;
 use super::{Alarm, Alarms, Attendant};
@@ -19,13 +20,14 @@ impl Snapshot {
     #[cold]
     pub(crate) fn rescue(&self, keys: &KeyRange, damage: Box<Damage>) -> Result<Snapshot> {
         let (table, alarm) = (damage.table, Alarm::Range(damage.table, damage.keys.clone()));
+        let since = Instant::now();
         let attempt = |engine: &Engine, attendant: &dyn Attendant| {
             let now = engine.latest();
             let Some(tree) = now.tree(table) else { return Some(Err(Error::SnapshotTooOld)) };
             let repaired = self.with_tree(tree.clone(), &now.version);
             repaired.can_read(table, keys).then(|| match self.hides_later_writes(engine, &now.version, table, keys) {
                 true => Ok(repaired),
-                false => self.recalled(engine, attendant, tree, keys).ok_or(Error::SnapshotTooOld),
+                false => self.recalled(engine, attendant, tree, keys, since).ok_or(Error::SnapshotTooOld),
             })
         };
         self.version.pager.alarms.raise_and_wait(alarm, attempt).unwrap_or(Err(Error::Damaged(damage)))
@@ -72,13 +74,20 @@ impl Snapshot {
         true
     }
 
-    fn recalled(&self, engine: &Engine, attendant: &dyn Attendant, tree: &Tree, keys: &KeyRange) -> Option<Self> {
+    fn recalled(
+        &self,
+        engine: &Engine,
+        attendant: &dyn Attendant,
+        tree: &Tree,
+        keys: &KeyRange,
+        since: Instant,
+    ) -> Option<Self> {
         // Recalling reads too, and must not come back here.
         if Alarms::is_impatient() {
             return None;
         }
         let (shared, timestamp) = (Snapshot { own: None, ..self.clone() }, engine.timestamp_at(self.position));
-        let entries = super::impatiently(|| attendant.recall(&shared, timestamp, tree.table, keys))?;
+        let entries = super::impatiently(|| attendant.recall(&shared, timestamp, tree.table, keys, since))?;
         let mut recalled = self.with_tree(Tree::new(tree.table, tree.kind), &self.version);
         let entries = entries.iter().map(|(key, value)| (&key[..], Some(&value[..])));
         Arc::make_mut(&mut recalled.version).memtables.push(memtable_of(tree.table, entries));
