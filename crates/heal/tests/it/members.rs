@@ -1,9 +1,12 @@
 //! Members that disagree, and members as sources.
 
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
 use fastrand::Rng;
 use skink_heal::{Check, Method, Orders};
-use skink_store::TableId;
-use skink_store::integrity::BlockKind;
+use skink_store::integrity::{BlockKind, LogCure};
+use skink_store::{EntryReader, TableId};
 use skink_value::Doc;
 
 use crate::set::Set;
@@ -120,13 +123,35 @@ fn a_catalog_that_has_lost_both_copies_comes_from_a_member() {
     set.assert_sound();
 }
 
-#[test]
-fn a_log_record_comes_from_a_member_and_the_history_stays() {
+fn set_with_history() -> Set {
     let (mut set, random) = (set(), &mut Rng::with_seed(1));
     for _ in 0..150 {
         set.members[0].write(0..200, &mut set.model, random).unwrap();
         set.replicate();
     }
+    set
+}
+
+#[test]
+fn checkpoints_go_on_while_log_records_are_fetched() {
+    let set = set_with_history();
+    let (site, store) = (&set.members[1], set.members[1].db.store());
+    let segment = site.blocks().into_iter().filter(|block| block.kind == BlockKind::Log).nth_back(1).unwrap();
+    site.spoil(&segment, 0, |bytes| bytes[segment.length as usize / 2..][..512].fill(0));
+    let mut source = |indexes| {
+        let ((done, outcome), store) = (mpsc::channel(), Arc::clone(store));
+        std::thread::spawn(move || done.send(store.checkpoint()));
+        outcome.recv_timeout(Duration::from_secs(30)).expect("the checkpoint is held up").unwrap();
+        set.members[0].db.store().read_entries(&mut EntryReader::default(), indexes, usize::MAX).ok()
+    };
+    let flaw = store.examine_log(&segment.file).remove(0);
+    assert_eq!(store.mend_log(&flaw, &mut source, false).unwrap(), Some(LogCure::Fetched));
+    set.assert_sound();
+}
+
+#[test]
+fn a_log_record_comes_from_a_member_and_the_history_stays() {
+    let set = set_with_history();
     let (site, store) = (&set.members[1], set.members[1].db.store());
     let segments: Vec<_> = site.blocks().into_iter().filter(|block| block.kind == BlockKind::Log).collect();
     let (segment, floor) = (&segments[segments.len() - 2], store.history().0);

@@ -5,10 +5,13 @@
 
 use std::sync::Arc;
 
+use parking_lot::MutexGuard;
+
 use super::blocks::{Errand, Restoring};
 use super::{Checkpointer, Engine, Store};
 use crate::data::{Extents, Superblock};
 use crate::integrity::{EntrySource, Flaw, LogCure, Patch, Watch};
+use crate::log::Mending;
 use crate::tree::Pager;
 use crate::{Error, KeyRanges, Result, TableId, Totals};
 
@@ -78,7 +81,7 @@ impl Store {
         // so the lock keeps this one as it is.
         let mut last = self.engine.checkpointer.lock();
         self.engine.run_errand(&mut last, Errand::for_repair())?;
-        let Some(mending) = self.engine.log.plan_mending(flaw, source) else { return Ok(Some(LogCure::Gone)) };
+        let Some(mending) = self.plan_mending(&mut last, flaw, source)? else { return Ok(Some(LogCure::Gone)) };
         if let Some(through) = mending.forgets {
             if !may_forget {
                 return Ok(None);
@@ -89,6 +92,28 @@ impl Store {
             self.engine.run_errand(&mut last, Errand::for_repair())?;
         }
         self.engine.log.mend(&mending).map(|()| Some(mending.cure))
+    }
+
+    /// The source may wait on the network, so it is asked without the lock, and the plan is then made again.
+    fn plan_mending(
+        &self,
+        last: &mut MutexGuard<'_, Checkpointer>,
+        flaw: &Flaw,
+        source: EntrySource<'_>,
+    ) -> Result<Option<Mending>> {
+        const MOST_PLANS: usize = 4;
+        let (mut asked, mut answer) = (None, None);
+        for _ in 0..MOST_PLANS {
+            let mut wanted = None;
+            let mending = self.engine.log.plan_mending(flaw, &mut |indexes| {
+                wanted = Some(indexes);
+                answer.take().filter(|_| wanted == asked)
+            });
+            let Some(indexes) = wanted.filter(|wanted| asked.as_ref() != Some(wanted)) else { return Ok(mending) };
+            answer = MutexGuard::unlocked(last, || source(indexes.clone()));
+            asked = Some(indexes);
+        }
+        Err(Error::Misfit("the gap in the journal kept changing"))
     }
 }
 

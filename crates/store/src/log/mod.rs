@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use appender::{Appender, Known};
 use group::Group;
 pub use history::{History, Retention};
-pub use mend::{EntrySource, LogCure};
+pub use mend::{EntrySource, LogCure, Mending};
 use parking_lot::Mutex;
 pub use reader::LogReader;
 pub use recovery::{Replayed, replay};
