@@ -13,6 +13,7 @@ use skink_value::{Namespace, Result};
 
 use crate::Healer;
 use crate::finding::{Attempt, Cure, Finder, Method, Obstacle, Trouble};
+use crate::mend::Scope;
 use crate::orders::Orders;
 use crate::restore::Restoration;
 use crate::settle::Settling;
@@ -32,14 +33,15 @@ impl Queue {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.lock().0.is_empty()
+    pub fn has_any(&self, scope: Scope<'_>) -> bool {
+        self.0.lock().0.iter().any(|&table| scope.covers(Some(table)))
     }
 
-    fn next(&self, is_urgent: bool) -> Option<TableId> {
+    fn next(&self, is_urgent: bool, scope: Scope<'_>) -> Option<TableId> {
         let (waiting, recent) = &mut *self.0.lock();
         recent.retain(|_, began| began.elapsed() < SHORTEST_INTERVAL);
-        let table = waiting.remove(waiting.iter().position(|table| is_urgent || !recent.contains_key(table))?);
+        let is_due = |table: &TableId| scope.covers(Some(*table)) && (is_urgent || !recent.contains_key(table));
+        let table = waiting.remove(waiting.iter().position(is_due)?);
         recent.insert(table, Instant::now());
         Some(table)
     }
@@ -51,11 +53,11 @@ fn ranges<'a>(keys: impl Iterator<Item = &'a Vec<u8>>, is_whole: bool) -> Vec<Ke
 }
 
 impl Healer {
-    pub(crate) fn run_audits(&self, pace: Pacer<'_>, is_urgent: bool) {
+    pub(crate) fn run_audits(&self, pace: Pacer<'_>, is_urgent: bool, scope: Scope<'_>) {
         // An audit can ask for another, which waits for the next call.
         let waiting = self.audits.0.lock().0.len();
         for _ in 0..waiting {
-            let Some(table) = self.audits.next(is_urgent).filter(|_| self.is_whole()) else { return };
+            let Some(table) = self.audits.next(is_urgent, scope).filter(|_| self.is_whole()) else { return };
             if let Some(owner) = self.db.owner_of(&self.store().snapshot(), table)
                 && let Err(error) = self.audit(&owner, pace)
             {

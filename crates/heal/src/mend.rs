@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use skink_store::integrity::{Alarm, BlockKind, Flaw, LogCure, Ticket, impatiently};
 use skink_store::{KeyRange, KeyRanges, Lead, Role, TableId};
+use skink_value::{Namespace, Result};
 
 use crate::Healer;
 use crate::finding::{Attempt, Cure, Finder, Finding, Method, Obstacle, Trouble, Turn, is_same_block};
@@ -21,6 +22,22 @@ const SHORTEST_RETRY: Duration = Duration::from_millis(250);
 
 /// Damaged records of the log wait this long for a member that has them. Then the history through them is given up.
 const PATIENCE_WITH_MEMBERS: Duration = Turn::FRESH;
+
+/// What a repair on request is of.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    Folder,
+    Tables(&'a [TableId]),
+}
+
+impl Scope<'_> {
+    pub fn covers(self, table: Option<TableId>) -> bool {
+        match self {
+            Self::Folder => true,
+            Self::Tables(tables) => table.is_some_and(|table| tables.contains(&table)),
+        }
+    }
+}
 
 impl Healer {
     pub(crate) fn keep_mending(&self) {
@@ -42,19 +59,29 @@ impl Healer {
         self.save();
     }
 
+    /// Makes those repairs to one collection and its indexes that need nobody's word. `goes_on` is asked now and then.
+    pub fn repair_collection(&self, namespace: &Namespace, goes_on: &dyn Fn() -> bool) -> Result<()> {
+        let tables = self.db.anatomy(&self.store().snapshot(), namespace)?.tables();
+        self.mend_all(Some(&Orders::default()), Scope::Tables(&tables), goes_on);
+        Ok(())
+    }
+
     /// Tries every finding, and goes on while that gets anywhere or may in a moment. With no orders it only narrows them.
-    pub(crate) fn mend_all(&self, orders: Option<&Orders>, goes_on: &dyn Fn() -> bool) {
+    pub(crate) fn mend_all(&self, orders: Option<&Orders>, scope: Scope<'_>, goes_on: &dyn Fn() -> bool) {
         const MOST_ROUNDS: usize = 200;
+        let findings = || -> Vec<Finding> {
+            self.findings().into_iter().filter(|finding| scope.covers(finding.trouble.table())).collect()
+        };
         for _ in 0..MOST_ROUNDS {
             let alone = self.mending.lock();
             self.hear_alarms();
-            self.run_audits(&mut |_| self.rest.check(), true);
-            let before: Vec<u64> = self.findings().iter().map(|finding| finding.id).collect();
-            self.mend(self.findings(), orders);
+            self.run_audits(&mut |_| self.rest.check(), true, scope);
+            let before: Vec<u64> = findings().iter().map(|finding| finding.id).collect();
+            self.mend(findings(), orders);
             self.hear_alarms();
             drop(alone);
-            let open = self.findings();
-            let has_progressed = !open.iter().map(|finding| finding.id).eq(before) || !self.audits.is_empty();
+            let open = findings();
+            let has_progressed = !open.iter().map(|finding| finding.id).eq(before) || self.audits.has_any(scope);
             let is_imminent = open.iter().any(|finding| finding.turn.is_imminent());
             if !goes_on() || !(has_progressed || (is_imminent && self.rest.sleep(Duration::from_millis(50)).is_ok())) {
                 break;

@@ -13,6 +13,7 @@ use skink_value::{ArrayBuf, DocBuf, Value, doc};
 use crate::Healer;
 use crate::assess::Assessment;
 use crate::finding::{Attempt, Cure, Finding, Method, Obstacle, Trouble};
+use crate::mend::Scope;
 use crate::report::{Ids, long};
 use crate::restore::{Restoration, size_of};
 use crate::settle::Settling;
@@ -106,7 +107,7 @@ impl Orders {
 impl Healer {
     /// Repairs all that can be. `goes_on` is asked now and then.
     pub fn repair(&self, orders: &Orders, goes_on: &dyn Fn() -> bool) {
-        self.mend_all(Some(orders), goes_on);
+        self.mend_all(Some(orders), Scope::Folder, goes_on);
     }
 
     /// Finishes a restoration that nothing else could, or fails with `obstacle`.

@@ -8,6 +8,7 @@ use skink_store::integrity::{Depth, Flaw, Scrub, impatiently};
 use skink_value::{Doc, Result};
 
 use crate::finding::{Finder, Trouble};
+use crate::mend::Scope;
 use crate::orders::Orders;
 use crate::pace::{lower_priority, now};
 use crate::{Check, Healer};
@@ -35,7 +36,7 @@ impl Healer {
         let mut last: Option<(Duration, Instant)> = None;
         while self.rest.sleep(TICK).is_ok() {
             let mut throttle = self.rest.throttle(&self.settings.check_mebibytes_per_second);
-            self.run_audits(&mut |bytes| throttle.spend(bytes), false);
+            self.run_audits(&mut |bytes| throttle.spend(bytes), false, Scope::Folder);
             let longest_rest = Duration::from_secs(self.settings.scrub_interval_seconds.load(Relaxed).into());
             let is_due = last.is_none_or(|(took, ended)| {
                 ended.elapsed() >= (took * REST_PER_PASS).max(SHORTEST_REST).min(longest_rest)
@@ -74,7 +75,7 @@ impl Healer {
                 self.save();
             }
             let mut checking = self.rest.throttle(&self.settings.check_mebibytes_per_second);
-            self.run_audits(&mut |bytes| checking.spend(bytes), false);
+            self.run_audits(&mut |bytes| checking.spend(bytes), false, Scope::Folder);
             skink_value::ensure!(limit.load(Relaxed) > 0, Interrupted, "the scrubber has been switched off");
             throttle.spend(bytes)
         });
@@ -128,14 +129,16 @@ impl Healer {
         let pass = self.pass(&mut Scrub::from(0), Depth::Contents(&is_sound), &mut |_, bytes| pace(bytes))?;
         self.note_pass(pass.bytes);
         self.hear_alarms();
-        self.run_audits(pace, true);
+        self.run_audits(pace, true, Scope::Folder);
         Ok(pass)
     }
 
     /// A survey at full speed, and then the repairs that need nobody's word, unless those are switched off.
     pub fn scrub(&self, check: &dyn Fn() -> Result<()>) -> Result<Pass> {
         let pass = self.survey(&mut |_| check())?;
-        self.mend_all(self.settings.repairs_unasked().then_some(&Orders::default()), &|| check().is_ok());
+        self.mend_all(self.settings.repairs_unasked().then_some(&Orders::default()), Scope::Folder, &|| {
+            check().is_ok()
+        });
         check().map(|()| pass)
     }
 

@@ -3,7 +3,6 @@
 //! What it finds also goes to the healer, which repairs it in the background unless that is switched off.
 
 use skink_db::internal::{Discrepancy, IndexValidation, Validation, Whereabouts};
-use skink_heal::Orders;
 use skink_value::{ArrayBuf, DocBuf, DocWriter, Result, doc, ensure};
 
 use crate::reply::count;
@@ -36,7 +35,7 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let lacks_arrays = found.indexes.iter().any(|index| index.unrecorded_arrays.is_some());
     let mut is_repaired = false;
     if (request.repair.is_on() && !found.errors.is_empty()) || (request.fix_multikey.is_on() && lacks_arrays) {
-        healer.repair(&Orders::default(), &|| interrupt.check().is_ok());
+        healer.repair_collection(&namespace, &|| interrupt.check().is_ok())?;
         let before = std::mem::replace(&mut found, validate()?.0);
         is_repaired = before.errors != found.errors;
     }

@@ -161,6 +161,29 @@ fn reads_succeed_through_damage_that_needs_no_other_copy() {
 }
 
 #[test]
+fn validate_repairs_only_its_own_collection() {
+    let server = Server::start(&NO_SCRUBBER);
+    load(&server.database());
+    server.collection("pets").insert_one(doc! { "_id": 1 }).run().unwrap();
+    let folder = server.terminate();
+    let all = blocks(&folder, "data");
+    spoil(&folder.data(), &leaf(&all, Some("badge_1"), 4), zero);
+    spoil(
+        &folder.data(),
+        all.iter().find(|block| block["ns"] == "test.pets" && block["index"] == "_id_").unwrap(),
+        zero,
+    );
+    let server = folder.start(&[&NO_SCRUBBER[..], &["--setParameter", "autoRepair=false"]].concat());
+    server.client().database("admin").run_command(doc! { "scrub": 1 }).run().unwrap();
+
+    let reply = server.database().run_command(doc! { "validate": "pets", "repair": true }).run().unwrap();
+    assert!(reply.get_bool("valid").unwrap() && reply.get_bool("repaired").unwrap(), "{reply}");
+    let report = json(&server.folder, &["health", "--uri", &server.uri()], 1);
+    assert_eq!(each(&report["repairs"], "ns"), ["test.pets"]);
+    assert_eq!(each(&report["findings"], "ns"), ["test.people"]);
+}
+
+#[test]
 fn documents_with_no_other_copy_wait_for_a_backup() {
     let folder = stopped();
     spoil(&folder.data(), &leaf(&blocks(&folder, "data"), None, 4), zero);
