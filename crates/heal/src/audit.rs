@@ -123,8 +123,14 @@ impl Healer {
         Ok(malformed)
     }
 
-    pub(crate) fn mend_documents(&self, table: TableId, keys: &KeyRanges, orders: &Orders) -> Attempt<Cure> {
-        let how = Settling { logs_disputes: false, acts: true, trusted: orders.trusted.as_deref() };
+    pub(crate) fn mend_documents(
+        &self,
+        finding: u64,
+        table: TableId,
+        keys: &KeyRanges,
+        orders: &Orders,
+    ) -> Attempt<Cure> {
+        let how = Settling { logs_disputes: false, acts_for: Some(finding), trusted: orders.trusted.as_deref() };
         let settled = self.members().map(|_| self.settle(table, keys, how));
         let mut cure = Cure::by(Method::Superseded, 0);
         if let Some(Ok(Some(fetched))) = settled.as_ref().map(|settled| settled.as_ref().map(|settled| &settled.cure)) {
@@ -141,7 +147,9 @@ impl Healer {
             self.store().checkpoint()?;
             let mut restoration =
                 Restoration::begin(self, table, malformed.iter().map(|(key, _)| KeyRange::only(key)).collect());
-            self.follow_orders(&mut restoration, table, orders, obstacle)?;
+            let outcome = self.follow_orders(&mut restoration, table, orders, obstacle);
+            self.note_progress(finding, &restoration.cure);
+            outcome?;
             cure.add(restoration.cure);
         }
         self.audits.add(table);
@@ -154,6 +162,7 @@ impl Healer {
     /// `records` are those of the table `of` that the wrong entries are about.
     pub(crate) fn mend_index(
         &self,
+        finding: u64,
         table: TableId,
         keys: KeyRanges,
         (of, records): (TableId, &KeyRanges),
@@ -164,7 +173,7 @@ impl Healer {
             let settled = self.settle(
                 of,
                 records,
-                Settling { logs_disputes: false, acts: true, trusted: orders.trusted.as_deref() },
+                Settling { logs_disputes: false, acts_for: Some(finding), trusted: orders.trusted.as_deref() },
             )?;
             if settled.undecided > 0 {
                 return Err(Obstacle::lasting(

@@ -187,6 +187,8 @@ pub struct Finding {
     /// Why the last attempt did not repair it.
     pub obstacle: Option<String>,
     pub(crate) trouble: Trouble,
+    /// What attempts have changed without closing it.
+    pub(crate) progress: Option<Cure>,
     #[serde(skip)]
     pub(crate) turn: Turn,
 }
@@ -243,7 +245,7 @@ pub struct Repair {
 }
 
 /// What an attempt has achieved.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Cure {
     pub method: Method,
     pub bytes: u64,
@@ -254,6 +256,15 @@ pub(crate) struct Cure {
 impl Cure {
     pub fn by(method: Method, bytes: u64) -> Self {
         Self { method, bytes, sources: Vec::new(), set_aside: None }
+    }
+
+    /// An attempt that finds nothing left to do gives the credit to the one that did it.
+    pub fn after(self, earlier: Option<Self>) -> Self {
+        match earlier {
+            Some(earlier) if matches!(self.method, Method::Superseded | Method::Elsewhere) => earlier,
+            Some(earlier) => Self { set_aside: self.set_aside.or(earlier.set_aside), ..self },
+            None => self,
+        }
     }
 
     /// A repair in several parts goes by the dearest.

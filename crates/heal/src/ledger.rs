@@ -175,6 +175,7 @@ impl Healer {
                     index,
                     obstacle: None,
                     trouble,
+                    progress: None,
                     turn,
                 })
                 .clone()
@@ -191,11 +192,21 @@ impl Healer {
         recent.any(|repair| repair.finding.trouble.is(trouble))
     }
 
-    pub(crate) fn close_finding(&self, id: u64, Cure { method, bytes, sources, set_aside }: Cure, took: Duration) {
+    /// Keeps what an attempt has changed for the repair's record, in case it is a later one that closes the finding.
+    pub(crate) fn note_progress(&self, id: u64, cure: &Cure) {
+        let mut ledger = self.ledger.lock();
+        if let Some(finding) = ledger.finding(id).filter(|_| cure.method != Method::Superseded) {
+            finding.progress = Some(cure.clone().after(finding.progress.take()));
+            ledger.is_unsaved = true;
+        }
+    }
+
+    pub(crate) fn close_finding(&self, id: u64, cure: Cure, took: Duration) {
         let repair = {
             let mut ledger = self.ledger.lock();
             let Some(place) = ledger.open.iter().position(|finding| finding.id == id) else { return };
-            let finding = Finding { obstacle: None, ..ledger.open.remove(place) };
+            let mut finding = Finding { obstacle: None, ..ledger.open.remove(place) };
+            let Cure { method, bytes, sources, set_aside } = cure.after(finding.progress.take());
             *ledger.repaired.entry(method).or_default() += 1;
             (ledger.bytes_moved, ledger.is_unsaved) = (ledger.bytes_moved + bytes, true);
             // What stood in the way of another may have been this.

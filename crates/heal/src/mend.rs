@@ -234,6 +234,9 @@ impl Healer {
     fn conclude(&self, (finding, flaws): &(Finding, Vec<Flaw>), cure: Cure, outcome: &Attempt<()>, began: Instant) {
         let Trouble::Flaw(found) = &finding.trouble else { return };
         let is_gone = self.look_again(&Flaw { spare: flaws[0].spare, ..found.clone() }).is_empty();
+        if cure.set_aside.is_some() {
+            self.note_progress(finding.id, &cure);
+        }
         match outcome {
             _ if is_gone => self.close_finding(finding.id, cure, began.elapsed()),
             Ok(()) => self.put_off(finding.id, Obstacle::passing("it is still there after a repair")),
@@ -274,10 +277,16 @@ impl Healer {
     fn mend_one(&self, finding: &Finding, orders: &Orders) -> Attempt<Cure> {
         match &finding.trouble {
             Trouble::Flaw(flaw) => self.mend_log(flaw, finding.turn.known_since),
-            Trouble::Documents { table, .. } => self.mend_documents(*table, &finding.trouble.keys(), orders),
-            Trouble::Index { table, of, records, .. } => {
-                self.mend_index(*table, finding.trouble.keys(), (*of, &records.iter().cloned().collect()), orders)
+            Trouble::Documents { table, .. } => {
+                self.mend_documents(finding.id, *table, &finding.trouble.keys(), orders)
             }
+            Trouble::Index { table, of, records, .. } => self.mend_index(
+                finding.id,
+                *table,
+                finding.trouble.keys(),
+                (*of, &records.iter().cloned().collect()),
+                orders,
+            ),
             Trouble::Count { table } => self.recount(*table),
             Trouble::Disagreement { table, keys, is_narrowed } => {
                 self.mend_disagreement(finding, *table, keys, *is_narrowed, orders)
@@ -327,7 +336,8 @@ impl Healer {
         orders: &Orders,
     ) -> Attempt<Cure> {
         let (keys, trusted) = (KeyRanges::from(keys.clone()), orders.trusted.as_deref());
-        let settled = self.settle(table, &keys, Settling { logs_disputes: !is_narrowed, acts: true, trusted })?;
+        let settled =
+            self.settle(table, &keys, Settling { logs_disputes: !is_narrowed, acts_for: Some(finding.id), trusted })?;
         self.note_narrowed(finding.id);
 
         if settled.cure.is_some() {

@@ -3,6 +3,7 @@
 //! Invariant: a member changes only its own data, by its own poll, and only after its old version is safe on disk.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use skink_db::internal::Anatomy;
 use skink_store::integrity::{Pair, Patch};
@@ -27,10 +28,15 @@ const LONGEST_KEY: usize = 4 << 10;
 /// With more wrong keys than this, asking about the whole range again is cheaper than asking about each.
 const MOST_POLLS: usize = 16;
 
+/// The other members may be behind just as a repair is to be verified. They are asked again for this long.
+const PATIENCE_WITH_WITNESSES: Duration = Duration::from_secs(2);
+const PAUSE: Duration = Duration::from_millis(50);
+
 #[derive(Clone, Copy, Default)]
 pub struct Settling<'a> {
     pub logs_disputes: bool,
-    pub acts: bool,
+    /// The id of the finding that it repairs. With none, nothing is changed.
+    pub acts_for: Option<u64>,
     pub trusted: Option<&'a str>,
 }
 
@@ -50,25 +56,32 @@ pub struct Settlement {
 impl Healer {
     pub(crate) fn settle(&self, table: TableId, keys: &KeyRanges, how: Settling<'_>) -> Attempt<Settlement> {
         let mut settlement = self.vote_on(table, keys, how, None)?;
-        if how.acts && !settlement.lost.is_empty() {
+        if let Some(finding) = how.acts_for.filter(|_| !settlement.lost.is_empty()) {
             // A patch goes beneath the memtables, so a wrong value must have left them. It must also be later than its watch.
             self.store().checkpoint()?;
             let lost = if settlement.lost.len() > MOST_POLLS { keys } else { &settlement.lost };
             let mut restoration = Restoration::begin(self, table, lost.clone());
-            let bytes = self
-                .vote_on(table, lost, Settling { trusted: how.trusted, ..Settling::default() }, Some(&mut restoration))?
-                .bytes;
+            let quietly = Settling { trusted: how.trusted, ..Settling::default() };
+            let bytes = self.vote_on(table, lost, quietly, Some(&mut restoration))?.bytes;
             restoration.install()?;
-            settlement.cure = settlement.cure.map(|_| Cure { bytes: settlement.bytes + bytes, ..restoration.cure });
-            if !self
-                .vote_on(table, lost, Settling { trusted: how.trusted, ..Settling::default() }, None)?
-                .lost
-                .is_empty()
-            {
-                return Err(Obstacle::passing("it is still there after a repair"));
-            }
+            let cure = Cure { bytes: settlement.bytes + bytes, ..restoration.cure };
+            self.note_progress(finding, &cure);
+            self.verify(table, lost, quietly)?;
+            settlement.cure = Some(cure);
         }
         Ok(settlement)
+    }
+
+    fn verify(&self, table: TableId, keys: &KeyRanges, how: Settling<'_>) -> Attempt<()> {
+        let deadline = Instant::now() + PATIENCE_WITH_WITNESSES;
+        loop {
+            match self.vote_on(table, keys, how, None) {
+                Ok(again) if again.lost.is_empty() => return Ok(()),
+                Ok(_) => return Err(Obstacle::passing("it is still there after a repair")),
+                Err(obstacle) if obstacle.may_pass && Instant::now() < deadline => self.rest.sleep(PAUSE)?,
+                Err(obstacle) => return Err(obstacle),
+            }
+        }
     }
 
     /// With a restoration, it sets aside what has lost here, and adds what has won.
@@ -92,7 +105,7 @@ impl Healer {
                 if how.logs_disputes {
                     self.log_disputes(owner.as_ref(), table, &poll, &verdict, (&own.entries, &lost));
                 }
-                if how.acts {
+                if how.acts_for.is_some() {
                     settlement.outvoted.extend(self.tell_the_outvoted(table, &poll, &verdict));
                 }
                 settlement.undecided += verdict.disputes.iter().filter(|dispute| dispute.winner.is_none()).count();

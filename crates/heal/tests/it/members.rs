@@ -4,7 +4,8 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use fastrand::Rng;
-use skink_heal::{Check, Method, Orders};
+use skink_heal::{Check, Method, Orders, SET_ASIDE};
+use skink_store::fs::FileSystem;
 use skink_store::integrity::{BlockKind, LogCure};
 use skink_store::{EntryReader, TableId};
 use skink_value::Doc;
@@ -37,6 +38,27 @@ fn the_majority_wins_even_against_the_primary_and_the_loser_is_kept() {
         let kept = set.members[wrong].disk.tamper(&repair.set_aside.unwrap(), |file| file.clone()).unwrap();
         let loser = Doc::validate(&kept).unwrap().get("document").unwrap().as_doc().unwrap();
         assert_eq!((repair.method, loser.get("name").unwrap().as_str()), (Method::Majority, Some("Toring")));
+    }
+}
+
+#[test]
+fn a_repair_keeps_its_record_when_the_others_fall_silent_before_it_is_verified() {
+    for (silences, is_closed_at_once) in [(2, true), (usize::MAX, false)] {
+        let mut set = set();
+        make_toring(&set, 2);
+        set.db_check(Check::default());
+        let (disk, mut left) = (set.members[2].disk.clone(), 0..silences);
+        let is_cut_off = move |_| !disk.list(SET_ASIDE).unwrap().is_empty() && left.next().is_some();
+        *set.outage.lock().unwrap() = Some(Box::new(is_cut_off));
+        set.members[2].healer.repair(&Orders::default(), &|| false);
+        assert_eq!(set.members[2].codes().is_empty(), is_closed_at_once);
+
+        *set.outage.lock().unwrap() = None;
+        set.restart(2, COLD);
+        assert_eq!(set.mend(&Orders::default()), [""; 0]);
+        let repair = set.members[2].healer.repairs().remove(0);
+        assert_eq!((repair.method, repair.set_aside.is_some()), (Method::Majority, true));
+        set.assert_sound();
     }
 }
 

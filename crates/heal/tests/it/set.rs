@@ -13,7 +13,10 @@ use crate::site::{Model, Site, WARM};
 
 type Wires = Arc<Mutex<[Weak<Healer>; 3]>>;
 
-struct Wire(Wires, usize);
+/// Says of a member, as it asks a question, whether nobody answers.
+type Outage = Arc<Mutex<Option<Box<dyn FnMut(usize) -> bool + Send>>>>;
+
+struct Wire(Wires, usize, Outage);
 
 impl Members for Wire {
     fn own(&self) -> (u64, String) {
@@ -25,6 +28,9 @@ impl Members for Wire {
     }
 
     fn ask(&self, hosts: &[String], question: &[u8]) -> Vec<io::Result<Vec<u8>>> {
+        if self.2.lock().unwrap().as_mut().is_some_and(|is_cut_off| is_cut_off(self.1)) {
+            return hosts.iter().map(|_| Err(io::ErrorKind::TimedOut.into())).collect();
+        }
         let healer = |host: &String| self.0.lock().unwrap()[host.parse::<usize>().unwrap()].upgrade();
         hosts.iter().map(|host| healer(host).ok_or(io::ErrorKind::ConnectionRefused)?.answer(question)).collect()
     }
@@ -37,13 +43,14 @@ impl Members for Wire {
 pub struct Set {
     pub members: Vec<Site>,
     pub model: Model,
+    pub outage: Outage,
     wires: Wires,
 }
 
 impl Set {
     pub fn with_people(count: i32, random: &mut Rng) -> Self {
         let members = (0..3).map(|_| Site::open(&SimulatedDisk::new(random.u64(..)), true, WARM)).collect();
-        let mut set = Self { members, model: Model::new(), wires: Wires::default() };
+        let mut set = Self { members, model: Model::new(), outage: Outage::default(), wires: Wires::default() };
         set.members[0].db.store().found(EntryId { term: 1, index: 1 }, b"members", (b"set", b"settings")).unwrap();
         (0..3).for_each(|member| set.connect(member));
         (1..3).for_each(|member| set.copy_to(member));
@@ -56,7 +63,7 @@ impl Set {
     }
 
     pub fn connect(&self, member: usize) {
-        self.members[member].healer.join(Box::new(Wire(Arc::clone(&self.wires), member)));
+        self.members[member].healer.join(Box::new(Wire(Arc::clone(&self.wires), member, Arc::clone(&self.outage))));
         self.wires.lock().unwrap()[member] = Arc::downgrade(&self.members[member].healer);
     }
 
