@@ -13,6 +13,7 @@ use skink_value::{Namespace, Result};
 
 use crate::Healer;
 use crate::finding::{Attempt, Cure, Finder, Method, Obstacle, Trouble};
+use crate::mend::Scope;
 use crate::orders::Orders;
 use crate::restore::Restoration;
 use crate::settle::Settling;
@@ -32,14 +33,15 @@ impl Queue {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.lock().0.is_empty()
+    pub fn has_any(&self, scope: Scope<'_>) -> bool {
+        self.0.lock().0.iter().any(|&table| scope.covers(Some(table)))
     }
 
-    fn next(&self, is_urgent: bool) -> Option<TableId> {
+    fn next(&self, is_urgent: bool, scope: Scope<'_>) -> Option<TableId> {
         let (waiting, recent) = &mut *self.0.lock();
         recent.retain(|_, began| began.elapsed() < SHORTEST_INTERVAL);
-        let table = waiting.remove(waiting.iter().position(|table| is_urgent || !recent.contains_key(table))?);
+        let is_due = |table: &TableId| scope.covers(Some(*table)) && (is_urgent || !recent.contains_key(table));
+        let table = waiting.remove(waiting.iter().position(is_due)?);
         recent.insert(table, Instant::now());
         Some(table)
     }
@@ -51,11 +53,11 @@ fn ranges<'a>(keys: impl Iterator<Item = &'a Vec<u8>>, is_whole: bool) -> Vec<Ke
 }
 
 impl Healer {
-    pub(crate) fn run_audits(&self, pace: Pacer<'_>, is_urgent: bool) {
+    pub(crate) fn run_audits(&self, pace: Pacer<'_>, is_urgent: bool, scope: Scope<'_>) {
         // An audit can ask for another, which waits for the next call.
         let waiting = self.audits.0.lock().0.len();
         for _ in 0..waiting {
-            let Some(table) = self.audits.next(is_urgent).filter(|_| self.is_whole()) else { return };
+            let Some(table) = self.audits.next(is_urgent, scope).filter(|_| self.is_whole()) else { return };
             if let Some(owner) = self.db.owner_of(&self.store().snapshot(), table)
                 && let Err(error) = self.audit(&owner, pace)
             {
@@ -121,8 +123,14 @@ impl Healer {
         Ok(malformed)
     }
 
-    pub(crate) fn mend_documents(&self, table: TableId, keys: &KeyRanges, orders: &Orders) -> Attempt<Cure> {
-        let how = Settling { logs_disputes: false, acts: true, trusted: orders.trusted.as_deref() };
+    pub(crate) fn mend_documents(
+        &self,
+        finding: u64,
+        table: TableId,
+        keys: &KeyRanges,
+        orders: &Orders,
+    ) -> Attempt<Cure> {
+        let how = Settling { logs_disputes: false, acts_for: Some(finding), trusted: orders.trusted.as_deref() };
         let settled = self.members().map(|_| self.settle(table, keys, how));
         let mut cure = Cure::by(Method::Superseded, 0);
         if let Some(Ok(Some(fetched))) = settled.as_ref().map(|settled| settled.as_ref().map(|settled| &settled.cure)) {
@@ -137,11 +145,11 @@ impl Healer {
                 return Err(obstacle);
             }
             self.store().checkpoint()?;
-            cure.set_aside =
-                self.set_aside(self.db.owner_of(&self.store().snapshot(), table).as_ref(), table, malformed.iter())?;
             let mut restoration =
                 Restoration::begin(self, table, malformed.iter().map(|(key, _)| KeyRange::only(key)).collect());
-            self.follow_orders(&mut restoration, table, orders, obstacle)?;
+            let outcome = self.follow_orders(&mut restoration, table, orders, obstacle);
+            self.note_progress(finding, &restoration.cure);
+            outcome?;
             cure.add(restoration.cure);
         }
         self.audits.add(table);
@@ -154,6 +162,7 @@ impl Healer {
     /// `records` are those of the table `of` that the wrong entries are about.
     pub(crate) fn mend_index(
         &self,
+        finding: u64,
         table: TableId,
         keys: KeyRanges,
         (of, records): (TableId, &KeyRanges),
@@ -164,7 +173,7 @@ impl Healer {
             let settled = self.settle(
                 of,
                 records,
-                Settling { logs_disputes: false, acts: true, trusted: orders.trusted.as_deref() },
+                Settling { logs_disputes: false, acts_for: Some(finding), trusted: orders.trusted.as_deref() },
             )?;
             if settled.undecided > 0 {
                 return Err(Obstacle::lasting(

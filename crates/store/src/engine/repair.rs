@@ -5,10 +5,13 @@
 
 use std::sync::Arc;
 
+use parking_lot::MutexGuard;
+
 use super::blocks::{Errand, Restoring};
 use super::{Checkpointer, Engine, Store};
-use crate::data::{BlockRef, Extents, Superblock};
+use crate::data::{Extents, Superblock};
 use crate::integrity::{EntrySource, Flaw, LogCure, Patch, Watch};
+use crate::log::Mending;
 use crate::tree::Pager;
 use crate::{Error, KeyRanges, Result, TableId, Totals};
 
@@ -78,7 +81,7 @@ impl Store {
         // so the lock keeps this one as it is.
         let mut last = self.engine.checkpointer.lock();
         self.engine.run_errand(&mut last, Errand::for_repair())?;
-        let Some(mending) = self.engine.log.plan_mending(flaw, source) else { return Ok(Some(LogCure::Gone)) };
+        let Some(mending) = self.plan_mending(&mut last, flaw, source)? else { return Ok(Some(LogCure::Gone)) };
         if let Some(through) = mending.forgets {
             if !may_forget {
                 return Ok(None);
@@ -90,38 +93,47 @@ impl Store {
         }
         self.engine.log.mend(&mending).map(|()| Some(mending.cure))
     }
+
+    /// The source may wait on the network, so it is asked without the lock, and the plan is then made again.
+    fn plan_mending(
+        &self,
+        last: &mut MutexGuard<'_, Checkpointer>,
+        flaw: &Flaw,
+        source: EntrySource<'_>,
+    ) -> Result<Option<Mending>> {
+        const MOST_PLANS: usize = 4;
+        let (mut asked, mut answer) = (None, None);
+        for _ in 0..MOST_PLANS {
+            let mut wanted = None;
+            let mending = self.engine.log.plan_mending(flaw, &mut |indexes| {
+                wanted = Some(indexes);
+                answer.take().filter(|_| wanted == asked)
+            });
+            let Some(indexes) = wanted.filter(|wanted| asked.as_ref() != Some(wanted)) else { return Ok(mending) };
+            answer = MutexGuard::unlocked(last, || source(indexes.clone()));
+            asked = Some(indexes);
+        }
+        Err(Error::Misfit("the gap in the journal kept changing"))
+    }
 }
 
 /// The bytes that the last checkpoint counts as live, and that none of its trees leads to. There are none while an inner page
 /// cannot be read, as its children may yet be found.
-fn orphans_of(last: &Checkpointer, pager: &Pager) -> Vec<BlockRef> {
-    let mut orphans: Extents = last.manifest.live.clone();
+fn orphans_of(last: &Checkpointer, pager: &Pager) -> Extents {
+    let mut orphans = last.manifest.live.clone();
     for tree in last.manifest.trees.values() {
         let mut is_whole = tree.lost.is_empty();
         for root in tree.root.into_iter().chain(tree.runs.iter().map(|run| run.root)) {
-            root.visit_within(&KeyRanges::all(), pager, &mut |spot| {
-                is_whole &= spot.node.level == 0 || pager.page_once(spot.node.block, spot.node.level).is_ok();
+            is_whole &= root.visit_within(&KeyRanges::all(), pager, &mut |spot| {
                 spot.node.block.extents().for_each(|extent| orphans.remove(extent));
             });
         }
         if !is_whole {
-            return Vec::new();
+            return Extents::default();
         }
         tree.runs.iter().flat_map(|run| run.filter.block.extents()).for_each(|extent| orphans.remove(extent));
     }
-    const LONGEST: u64 = 1 << 30;
-    let pieces = orphans
-        .iter()
-        .flat_map(|extent| extent.clone().step_by(LONGEST as usize).map(move |start| (start, extent.end)));
-    let stand_in = |(offset, end): (u64, u64)| BlockRef {
-        offset,
-        length: (end - offset).min(LONGEST) as u32,
-        crc: 0,
-        hash: 0,
-        entries: 0,
-        twin: None,
-    };
-    pieces.map(stand_in).collect()
+    orphans
 }
 
 impl Engine {
