@@ -86,7 +86,7 @@ impl Table {
     }
 
     pub fn indexes(&self) -> impl Iterator<Item = &IndexSpec> {
-        self.outline.indexes.iter().map(|spec| &**spec)
+        self.outline.indexes.iter().map(|index| &*index.spec)
     }
 
     /// Whether that column alone tells each document from every other.

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use skink_query::index::IndexSpec;
+use skink_query::index::Index;
 use skink_query::plan::Find;
-use skink_query::{Source, Workspace};
-use skink_value::key::Direction;
+use skink_query::{RecordId, Source, Workspace};
+use skink_store::Direction;
 use skink_value::{Doc, DocBuf, Result};
 
 use super::cursor::Target;
+use super::{keys_of, record_id};
+use crate::error::CodedIn;
 use crate::{Db, Operation};
 
 /// A collection or view, as one operation sees it.
@@ -20,7 +22,7 @@ pub struct Outline {
     /// Whether its default collation is the simple one.
     pub compares_bytes: bool,
     pub options: DocBuf,
-    pub indexes: Vec<Arc<IndexSpec>>,
+    pub indexes: Vec<Index>,
 }
 
 impl Db {
@@ -37,8 +39,7 @@ impl Db {
             _ if is_view => Some(outline),
             Target::Missing(_) => None,
             Target::Collection(collection) => {
-                let indexes = view.indexes().iter().map(|index| Arc::clone(&index.spec)).collect();
-                Some(Outline { options: collection.options.clone(), indexes, ..outline })
+                Some(Outline { options: collection.options.clone(), indexes: view.indexes().to_vec(), ..outline })
             }
         })
     }
@@ -51,25 +52,28 @@ impl Db {
             let first = Find { limit: Some(size as u64), ..Find::default() };
             return self.find(operation, first)?.visit(self, operation.interrupt, visit);
         }
-        let view = reading.target.view(self, &reading.snapshot);
+        // Straight from the table, so that it counts as no operation's work.
+        let Target::Collection(collection) = &reading.target else { return Ok(()) };
+        let scan = |ids, direction| reading.snapshot.scan(collection.records, keys_of(ids), direction);
         let end = |direction| {
-            let mut records = view.scan(direction, None);
-            Ok::<_, skink_value::Error>(records.advance()?.then(|| records.id().0))
+            let mut records = scan(0..RecordId::END.0, direction);
+            records.advance().coded_in(Some(collection))?.then(|| record_id(records.key())).transpose()
         };
-        let (Some(first), Some(last)) = (end(Direction::Ascending)?, end(Direction::Descending)?) else {
+        let (Some(RecordId(first)), Some(RecordId(last))) = (end(Direction::Forward)?, end(Direction::Backward)?)
+        else {
             return Ok(());
         };
-        let runs = if view.document_count() <= size as u64 { 1 } else { size.isqrt().max(2) as u64 };
+        let is_small = reading.snapshot.totals(collection.records).entries <= size as i64;
+        let runs = if is_small { 1 } else { size.isqrt().max(2) as u64 };
         let (length, mut next) = (size as u64 / runs, first);
         for run in 0..runs {
-            let start = first + (last + 1 - first).saturating_sub(length) / (runs - 1).max(1) * run;
-            let start = if run > 0 && run + 1 == runs { (last + 1).saturating_sub(length) } else { start };
-            let mut records = view.scan_part(start.max(next)..last + 1, Direction::Ascending);
+            let start = first + (last + 1 - first).saturating_sub(length) * run / (runs - 1).max(1);
+            let mut records = scan(start.max(next)..last + 1, Direction::Forward);
             for _ in 0..length {
-                if !records.advance()? || !visit(records.document()) {
+                if !records.advance().coded_in(Some(collection))? || !visit(Doc::from_trusted(records.value())) {
                     return Ok(());
                 }
-                next = records.id().0 + 1;
+                next = record_id(records.key())?.0 + 1;
             }
         }
         Ok(())

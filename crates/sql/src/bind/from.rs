@@ -228,6 +228,7 @@ impl Binder<'_> {
             fields: Vec::new(),
             conditions: Vec::new(),
             listed: None,
+            top: None,
         });
         self.add_relation(Some(alias), Columns::Open(place)).map(|()| place)
     }

@@ -164,6 +164,13 @@ impl Binder<'_> {
         match (found.next(), found.next()) {
             (Some((_, expr)), None) => self.copy(expr),
             (Some(_), Some(_)) => bail!(AMBIGUOUS_COLUMN, "column reference \"{}\" is ambiguous", name.value),
+            // In `UNNEST(items) AS item`, the alias names the column too, and so `item.price` is a path.
+            (None, _)
+                if let [(own, only)] = &columns[..]
+                    && self.relation(place).name.as_ref() == Some(own) =>
+            {
+                self.member(only.clone(), name)
+            }
             (None, _) => bail!(UNDEFINED_COLUMN, "column \"{}\" does not exist", name.value),
         }
     }

@@ -8,11 +8,11 @@ use sqlparser::ast::{
 use super::call::function_name;
 use super::expr::unsupported;
 use super::grouping::Grouping;
-use super::{Binder, Clause, Query, Windowed, folded, is_named};
+use super::{Binder, Clause, Columns, Query, Relation, Windowed, folded, is_named};
 use crate::datum::compare::Sorting;
 use crate::error::refuse;
 use crate::expr::{self, Expr, Slots};
-use crate::plan::{Aggregate, Compute, FirstOfEach, Join, Limit, Node, Planner, Sort, SortKey, Source, Window};
+use crate::plan::{Aggregate, Compute, FirstOfEach, Join, Limit, Node, Planner, Sort, SortKey, Source, Top, Window};
 use crate::rows::MOST_COLUMNS;
 use crate::{Column, Datum, Error, Result, Type};
 
@@ -250,6 +250,9 @@ impl Binder<'_> {
         let later = expr::reads(later);
         let wanted = grouped.as_ref().map_or_else(|| later.clone(), |grouped| grouped.reads());
 
+        if grouped.is_none() && windows.is_empty() && expansion.is_none() {
+            self.offer_top(&clauses);
+        }
         let mut planner = Planner {
             scans: &self.scans,
             run: &mut self.run(),
@@ -331,6 +334,23 @@ impl Binder<'_> {
         columns.truncate(shown);
         slots.truncate(shown);
         Ok(Query { node, columns, slots })
+    }
+
+    /// Tells a lone table, if it tests every condition itself, which of its rows are wanted.
+    fn offer_top(&mut self, clauses: &Clauses) {
+        let own = self.input_slots();
+        let is_simple =
+            !clauses.is_distinct && clauses.distinct_on.is_empty() && expr::reads(&clauses.conditions).is_subset(&own);
+        if let ([Relation { columns: Columns::Open(scan), .. }], [first, ..], Some(limit)) =
+            (&self.blocks[self.blocks.len() - 1].relations[..], &clauses.order[..], &clauses.limit)
+            && is_simple
+            && limit.count.as_constant().is_some_and(|count| !count.is_null())
+            && limit.offset.as_constant().is_some()
+        {
+            let (sorting, is_only_key) = (first.sorting, clauses.order.len() == 1);
+            self.scans[*scan].top =
+                first.expr.as_slot().map(|slot| Top { slot, sorting, is_only_key, limit: limit.clone() });
+        }
     }
 
     pub(super) fn project(&mut self, node: Node, outputs: Vec<(String, Expr)>) -> Result<Query> {

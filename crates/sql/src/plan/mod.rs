@@ -14,6 +14,7 @@ mod scan;
 mod shared;
 mod simple;
 mod sort;
+mod top;
 mod window;
 
 use std::cell::{Cell, RefCell};
@@ -32,6 +33,7 @@ pub use shared::{Materialized, Recursive, Shared, Working};
 pub use simple::{Append, Compute, Limit, Values};
 use smallvec::SmallVec;
 pub use sort::{FirstOfEach, Sort, SortKey};
+pub use top::Top;
 pub use window::{Bound, Frame, Units, Window, WindowCall, WindowFunction};
 
 use crate::expr::{self, Expr, Slot, Slots};

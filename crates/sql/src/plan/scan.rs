@@ -8,7 +8,7 @@ use skink_query::Description;
 use skink_value::{ByteSlice, Doc, Value};
 
 use super::pushdown::Pushdown;
-use super::{Explanation, Field, Node, Operator, Run, Sink, Step};
+use super::{Explanation, Field, Node, Operator, Run, Sink, Step, Top};
 use crate::expr::{Expr, Slot, all_hold, reads};
 use crate::table::Table;
 use crate::{Datum, Result};
@@ -29,6 +29,8 @@ pub struct Scan {
     pub conditions: Vec<Expr>,
     /// If `*` was expanded from a sample: the only fields that a document may have.
     pub listed: Option<HashSet<Vec<u8>>>,
+    /// Set if only the first rows in some order are wanted.
+    pub top: Option<Top>,
 }
 
 /// Fields that are read together, in one pass over a document.
@@ -69,7 +71,8 @@ impl Scan {
     /// The plan that the query planner makes of the conditions. Outer columns are guessed.
     pub(super) fn access(&self, run: &mut Run<'_>) -> Result<Option<Description>> {
         let filter = Pushdown { scan: self, run, is_guessing: true }.filter();
-        Ok(run.store.find(&self.table.namespace, &filter)?.describe())
+        let ordered = self.in_order(&filter, run)?.map(|(_, _, cursor)| Ok(cursor));
+        Ok(ordered.unwrap_or_else(|| run.store.find(&self.table.namespace, &filter))?.describe())
     }
 
     fn check_listed(&self, document: &Doc) -> Result<()> {
@@ -88,18 +91,25 @@ impl Operator for Scan {
         let mut visit = |document: &Doc, run: &mut Run<'_>| {
             early.read(document, run);
             if !all_hold(&self.conditions, run)? {
-                return Ok(true);
+                return Ok((false, true));
             }
             self.check_listed(document)?;
             late.read(document, run);
-            sink(run)
+            Ok((true, sink(run)?))
         };
         match &self.origin {
             Origin::Stored => {
                 let filter = Pushdown { scan: self, run, is_guessing: false }.filter();
-                store.read(&mut store.find(&self.table.namespace, &filter)?, &mut |document| visit(document, run))
+                match self.in_order(&filter, run)? {
+                    Some(ordered) => self.read_top(ordered, &filter, run, &mut visit),
+                    None => store.read(&mut store.find(&self.table.namespace, &filter)?, &mut |document| {
+                        Ok(visit(document, run)?.1)
+                    }),
+                }
             }
-            Origin::Given(given) => given.borrow().ordered().as_doc().map_or(Ok(true), |document| visit(document, run)),
+            Origin::Given(given) => {
+                given.borrow().ordered().as_doc().map_or(Ok(true), |document| Ok(visit(document, run)?.1))
+            }
         }
     }
 

@@ -105,3 +105,13 @@ fn a_correlated_subquery_stops_querying_once_a_hash_table_is_cheaper() {
         "{plan}"
     );
 }
+
+#[test]
+fn the_first_rows_in_an_indexs_order_are_found_without_reading_the_rest() {
+    let mut client = shop();
+    let plan = plan(
+        &mut client,
+        "ANALYZE SELECT _id FROM orders WHERE total > 1 OR customer = 0 ORDER BY day DESC, _id LIMIT 3",
+    );
+    assert!(plan.contains("Index Scan using by_day") && plan.contains("actual rows=50 "), "{plan}");
+}

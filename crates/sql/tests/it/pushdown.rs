@@ -61,3 +61,34 @@ fn a_filter_never_loses_a_row() {
         looped
     );
 }
+
+#[test]
+fn reading_in_an_indexs_order_gives_the_same_first_rows() {
+    let (mut client, mut random) = (Client::new(), fastrand::Rng::with_seed(9));
+    let scalars: Vec<_> =
+        STORED.split(';').filter(|text| !text.contains('[')).map(|text| parse_value(text).unwrap()).collect();
+    let documents = (0..90).map(|id| {
+        if id % 9 == 0 {
+            doc! { "_id": id }
+        } else {
+            doc! { "_id": id, "v": random.choice(&scalars) }
+        }
+    });
+    client.site.insert("t", Vec::from_iter(documents)).unwrap();
+    client.rows("CREATE INDEX ON t (v DESC); CREATE INDEX ON t (v.b)");
+    for _ in 0..500 {
+        let (key, order) = (
+            random.choice(["v", "t.v.b"]).unwrap(),
+            random.choice(["", "DESC", "NULLS FIRST", "DESC NULLS LAST"]).unwrap(),
+        );
+        let (condition, count) =
+            (if random.bool() { condition(&mut random, 1) } else { "_id % 3 > 0".to_owned() }, random.usize(..40));
+        let query = format!("SELECT _id FROM t WHERE {condition} ORDER BY {key} {order}, _id DESC");
+        let all = client.rows(&query);
+        assert_eq!(
+            client.rows(&format!("{query} LIMIT {count} OFFSET 1")),
+            Vec::from_iter(all.into_iter().skip(1).take(count)),
+            "{query}"
+        );
+    }
+}
