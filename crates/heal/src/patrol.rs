@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use skink_db::internal::Pacer;
+use skink_store::TableId;
 use skink_store::integrity::{Depth, Flaw, Scrub, impatiently};
 use skink_value::{Doc, Result};
 
@@ -33,7 +34,9 @@ impl Healer {
     pub(crate) fn keep_patrolling(&self) {
         lower_priority();
         // How long the last pass took, and when it ended. The first is due at once, as a disk rots while it is off too.
-        let mut last: Option<(Duration, Instant)> = None;
+        // A folder that holds nothing yet counts as just scrubbed.
+        let is_new = self.store().snapshot().tables().all(|table| table == TableId::CATALOG);
+        let mut last = is_new.then(|| (Duration::ZERO, Instant::now()));
         while self.rest.sleep(TICK).is_ok() {
             let mut throttle = self.rest.throttle(&self.settings.check_mebibytes_per_second);
             self.run_audits(&mut |bytes| throttle.spend(bytes), false, Scope::Folder);

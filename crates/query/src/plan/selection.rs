@@ -145,7 +145,7 @@ impl Selection<'_> {
             Access::Index { scan, order, covering: None } => {
                 let gives_order = self.sort.is_some() && !needs_sort;
                 let scan = IndexScan::new(scan, order.direction).for_fetching(gives_order);
-                Box::new(Fetch::new(scan, residual, self.filter))
+                Box::new(Fetch::new(scan, residual, self.filter).wanting(rows_wanted))
             }
             Access::Union(scans) => {
                 let scans =

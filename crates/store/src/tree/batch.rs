@@ -10,7 +10,7 @@ use super::Page;
 use crate::memtable::KeyHash;
 use crate::{Bytes, Snapshot, TableId};
 
-/// Its key's place, the page that it has come down to unless that is the root, and the child that is next.
+/// Its key's place, the page that it has come down to unless that is the root, and its restart there.
 type Lookup = (usize, Option<Arc<Page>>, usize);
 
 impl Snapshot {
@@ -45,11 +45,15 @@ impl Snapshot {
                 page.as_ref().inspect(|page| page.prefetch_restarts()).is_some()
             });
         }
-        lookups.iter().for_each(|(place, leaf, _)| leaf.as_ref().unwrap_or(&root).prefetch_keys_near(keys[*place]));
-        for (place, leaf, _) in lookups {
+        for (place, leaf, restart) in &mut lookups {
+            let leaf = leaf.as_ref().unwrap_or(&root);
+            *restart = leaf.restart_for(keys[*place]);
+            leaf.prefetch_keys_from(*restart);
+        }
+        for (place, leaf, restart) in lookups {
             let leaf = leaf.unwrap_or_else(|| Arc::clone(&root));
-            if let Some(span) = leaf.search(keys[place]).1.flatten() {
-                crate::prefetch::prefetch(leaf.value(span.clone()).as_ptr(), span.len().min(256) + 63);
+            if let Some(span) = leaf.search_from(restart, keys[place]).1.flatten() {
+                crate::prefetch::prefetch(leaf.value(span.clone()).as_ptr(), span.len().min(512) + 63);
                 found(place, Bytes::in_page(leaf, span));
             }
         }

@@ -24,6 +24,7 @@ use crate::prefetch::prefetch;
 use crate::range::{compare_keys, head};
 
 const LEAF_RESTART_SHIFT: u32 = 4;
+const INLINE_RESTARTS: usize = 12;
 /// So few that all of them, at about four bytes each, are worth fetching for the sake of one.
 const FEW_KEYS: usize = 128;
 
@@ -35,7 +36,8 @@ pub struct Page {
     body: Vec<u8>,
     level: u8,
     count: usize,
-    restarts: Box<[Restart]>,
+    /// A leaf of documents has few, and with those inline a lookup touches one page of memory less.
+    restarts: SmallVec<[Restart; INLINE_RESTARTS]>,
     /// What the keys of all restarts but the first start with.
     prefix: SmallVec<[u8; 24]>,
     /// One for each child.
@@ -147,7 +149,7 @@ impl Page {
         let (low, high) = (key_at(restarts[1.min(restarts.len() - 1)]), key_at(restarts[restarts.len() - 1]));
         let prefix = SmallVec::from_slice(&low[..common_prefix(low, high)]);
         let with_head = |at| Restart { at, head: head(key_at(at).get(prefix.len()..).unwrap_or_default()) };
-        let restarts = restarts.into_iter().map(with_head).collect();
+        let restarts = SmallVec::from_slice(&Vec::from_iter(restarts.into_iter().map(with_head)));
         let shortcuts = (0..if level > 0 { count } else { 0 }).map(|_| Shortcut::default()).collect();
         Some(Self { body, level, count, restarts, prefix, shortcuts, columns: Columns::default() })
     }
@@ -196,7 +198,8 @@ impl Page {
     /// Allocators round a size up, to one of four for each power of two.
     pub fn memory(&self) -> usize {
         let allocated = |size: usize| size.next_multiple_of((size.next_power_of_two() / 8).max(16));
-        [size_of::<Self>() + 16, self.body.capacity(), size_of_val(&*self.restarts), size_of_val(&*self.shortcuts)]
+        let restarts = if self.restarts.spilled() { size_of_val(&*self.restarts) } else { 0 };
+        [size_of::<Self>() + 16, self.body.capacity(), restarts, size_of_val(&*self.shortcuts)]
             .map(allocated)
             .iter()
             .sum::<usize>()
@@ -258,8 +261,8 @@ impl Page {
     }
 
     #[inline]
-    pub fn prefetch_keys_near(&self, key: &[u8]) {
-        prefetch(self.body.as_ptr().wrapping_add(self.restarts[self.restart_for(key)].at.key as usize), 192);
+    pub fn prefetch_keys_from(&self, restart: usize) {
+        prefetch(self.body.as_ptr().wrapping_add(self.restarts[restart].at.key as usize), 128);
     }
 
     /// The lower bound of an inner page's child.
@@ -279,8 +282,14 @@ impl Page {
         self.prefetch_restarts();
         prefetch(self.body.as_ptr(), if self.count <= FEW_KEYS { 4 * self.count } else { 0 });
         let restart = self.restart_for(key);
+        prefetch(self.body.as_ptr().wrapping_add(self.restarts[restart].at.key as usize), 320);
+        self.search_from(restart, key)
+    }
+
+    /// The same, given [`Self::restart_for`] the key.
+    #[inline]
+    pub fn search_from(&self, restart: usize, key: &[u8]) -> (usize, Option<ValueSpan>) {
         let (mut at, first) = (self.restarts[restart].at, restart << restart_shift(self.level));
-        prefetch(self.body.as_ptr().wrapping_add(at.key as usize), 320);
         let end = self.count.min(first + (1 << restart_shift(self.level)));
         // How much of `key` the previous entry matched. No key needs to be put together to be compared.
         let mut matched = 0;

@@ -46,12 +46,20 @@ impl Node {
 
     /// How many entries a range holds. Exact, unless a page at either end is damaged.
     pub fn count(self, table: TableId, range: &KeyRange, pager: &Pager) -> u64 {
-        let entries_below = |key: &[u8]| {
+        let locate = |key: &[u8]| {
             let mut path = Path::new(table);
-            let leaf = path.descend(self, pager, |page| page.restart_for(key));
-            path.entries_before() + leaf.map_or(0, |leaf| leaf.search(key).0 as u64)
+            let leaf = path.descend(self, pager, |page| page.restart_for(key)).ok();
+            (leaf.as_ref().map_or(0, |leaf| leaf.search(key).0), leaf, path)
         };
-        range.end.as_deref().map_or(self.block.entries, entries_below).saturating_sub(entries_below(&range.start))
+        let (start, leaf, path) = locate(&range.start);
+        // Most ranges end in the leaf in which they start.
+        if let Some((leaf, end)) = leaf.zip(range.end.as_deref())
+            && let Some(end) = Some(leaf.search(end).0).filter(|end| *end < leaf.count())
+        {
+            return end.saturating_sub(start) as u64;
+        }
+        let end = range.end.as_deref().map(locate).map(|(end, _, path)| path.entries_before() + end as u64);
+        end.unwrap_or(self.block.entries).saturating_sub(path.entries_before() + start as u64)
     }
 
     /// Those beneath a damaged inner page cannot be found.

@@ -65,6 +65,11 @@ impl<R> Fetch<R> {
             rows: 0,
         }
     }
+
+    /// Unless only one row is wanted, even the first document is fetched side by side with those that follow.
+    pub fn wanting(self, rows: Option<u64>) -> Self {
+        Self { foreseen: usize::from(rows == Some(1)), ..self }
+    }
 }
 
 impl<R: Records> Operator for Fetch<R> {
