@@ -118,7 +118,7 @@ pub struct Db {
     pub(crate) transaction_bytes: Arc<AtomicUsize>,
     pub(crate) maintenance: Maintenance,
     /// See [`Db::for_writers`].
-    reads_ahead: bool,
+    pub(crate) reads_ahead: bool,
 }
 
 impl Db {

@@ -206,9 +206,23 @@ impl DerefMut for Step<'_> {
 
 impl Db {
     pub fn begin(&self) -> Transaction {
+        self.charged(self.store.begin())
+    }
+
+    /// One that sees no further than this handle's other reads. So on a member it can write only if the handle is
+    /// [for writers](Self::for_writers).
+    pub fn begin_as_handle_reads(&self) -> Transaction {
+        if self.options.is_member && !self.reads_ahead {
+            self.charged(self.store.begin_reading())
+        } else {
+            self.begin()
+        }
+    }
+
+    fn charged(&self, store: skink_store::Transaction) -> Transaction {
         let allowance = (self.options.cache_size as usize / 4).max(SMALLEST_ALLOWANCE);
         let charge = Some(Charge { total: Arc::clone(&self.transaction_bytes), allowance, own: 0 });
-        Transaction(RefCell::new(Open { store: self.store.begin(), written: Vec::new(), charge }))
+        Transaction(RefCell::new(Open { store, written: Vec::new(), charge }))
     }
 
     /// The time of the last commit.

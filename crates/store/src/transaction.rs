@@ -59,6 +59,11 @@ impl Transaction {
         Self { snapshot: claims.engine.latest(), lead, claims, guards, created, dropped, tables, note, appends: None }
     }
 
+    /// For a member of a replica set: it reads only what is committed, and can never commit.
+    pub(crate) fn only_reading(claims: Claimant) -> Self {
+        Self { snapshot: claims.engine.snapshot(), lead: Lead::NONE, ..Self::new(claims) }
+    }
+
     /// It can commit only while this lasts.
     pub fn lead(&self) -> Lead {
         self.lead

@@ -163,6 +163,11 @@ impl Store {
         Transaction::new(Claimant::new(Arc::clone(&self.engine)))
     }
 
+    /// For a member of a replica set: it reads only what is committed, and can never commit.
+    pub fn begin_reading(&self) -> Transaction {
+        Transaction::only_reading(Claimant::new(Arc::clone(&self.engine)))
+    }
+
     /// A BSON timestamp, seconds and then a counter, that is later than any given out before or to any commit.
     pub fn next_timestamp(&self) -> u64 {
         self.engine.tick()
