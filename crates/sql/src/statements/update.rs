@@ -115,8 +115,10 @@ pub fn bind_assignments(
             let is_odd = assignee.path.iter().any(|name| name.contains('.') || name.starts_with('$'));
             refuse(&[(is_odd, "setting a field whose name has a dot, or begins with $,")])
                 .map_err(|error| binder.locate(error, name))?;
-            outputs.push(binder.field(scan, assignee.path.iter().cloned().map(Step::Name).collect())?);
-            outputs.push(assignee.bind(binder, Some(value))?);
+            let old = binder.field(scan, assignee.path.iter().cloned().map(Step::Name).collect())?;
+            let new = assignee.bind(binder, Some(value))?;
+            binder.expect(&new, old.kind);
+            outputs.extend([old, new]);
             assignees.push(assignee);
         }
     }
