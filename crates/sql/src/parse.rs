@@ -56,6 +56,11 @@ impl Statement {
         }
     }
 
+    /// Whether all that it does is give rows, so that nobody can tell when it ran.
+    pub fn is_query(&self) -> bool {
+        matches!(self.0.tree, ast::Statement::Query(_)) && !self.writes()
+    }
+
     pub(crate) fn parsed(&self) -> &Parsed {
         &self.0
     }

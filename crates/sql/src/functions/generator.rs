@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use skink_value::{ByteSlice, Value};
+use skink_value::{ByteSlice, Value, doc};
 
 use super::{Signature, json, time};
 use crate::datum::arithmetic::Arithmetic;
@@ -32,6 +32,11 @@ static GENERATORS: &[Generator] = &[
         // A field is often an array in some documents and a lone value in others.
         lone if !matches!(lone, Datum::Untyped(_)) && lone.ordered().as_array().is_none() => column(vec![lone.clone()]),
         array => column(array.elements()?),
+    }),
+    // JDBC reads an index's keys with it.
+    generator(("information_schema._pg_expandarray", 1..=1), (Type::Jsonb, &[]), |a| {
+        let numbered = |(n, x): (i32, &Datum)| Datum::built(Value::Document(&doc! { "x": x.to_bson(), "n": n }));
+        column((1..).zip(&a[0].elements()?).map(numbered).collect::<Result<_>>()?)
     }),
     generator(("generate_series", 2..=3), (super::SAME, &[]), series),
     generator(("jsonb_array_elements json_array_elements", 1..=1), (Type::Jsonb, &["value"]), |a| {
