@@ -137,7 +137,7 @@ impl Session {
         let columns = match tree {
             ShowVariable { variable } => self.show(call, variable).map(|rows| Some(rows.columns().to_vec())),
             Query(_) | Insert(_) | Update(_) | Delete(_) | Explain { .. } => self.check_usable().and_then(|()| {
-                let own = (call.db.begin(), now());
+                let own = (call.db.begin_as_handle_reads(), now());
                 self.with_binder(
                     call,
                     statement,
@@ -288,7 +288,7 @@ impl Session {
     fn reset(&mut self, what: &Reset) -> Result<()> {
         match what {
             Reset::ConfigurationParameter(name) => return self.settings.set(name.to_string().trim_matches('"'), None),
-            Reset::ALL => self.settings = Settings::default(),
+            Reset::ALL => self.settings.reset_all(),
             Reset::SessionAuthorization => return Err(Error::unsupported("RESET SESSION AUTHORIZATION")),
         }
         Ok(())
@@ -322,8 +322,17 @@ impl Session {
     ) -> Result<T> {
         let (database, user, settings, within) =
             (&self.database, &self.user, &self.settings, Within::Transaction(transaction));
-        let store =
-            Store { call, within, database, user, settings, now: *now, is_thorough, tables: Default::default() };
+        let store = Store {
+            call,
+            within,
+            database,
+            user,
+            settings,
+            now: *now,
+            is_thorough,
+            tables: Default::default(),
+            inventory: Default::default(),
+        };
         statement.parsed().with_stack(|| body(&mut Binder::new(&store, statement.parsed(), parameters)))
     }
 
@@ -353,7 +362,7 @@ impl Session {
         is_thorough: bool,
     ) -> Result<Outcome> {
         use ast::Statement::{CreateIndex, CreateTable, Drop, Truncate};
-        let begun = self.open.begun.take().unwrap_or_else(|| (call.db.begin(), now()));
+        let begun = self.open.begun.take().unwrap_or_else(|| (call.db.begin_as_handle_reads(), now()));
         let result = self.with_binder(call, statement, &begun, Parameters::Values(parameters), is_thorough, |binder| {
             let outcome = match &statement.parsed().tree {
                 CreateIndex(create) => return define::create_index(binder, create),

@@ -1,6 +1,6 @@
 //! What one statement sees of the database: one snapshot, through its user's privileges.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use skink_db::internal::{Cursor, Db, Find, Interrupt, Operation, Within};
 use skink_query::Workspace;
 use skink_value::{Doc, Namespace};
 
+use crate::catalog::Inventory;
 use crate::table::Table;
 use crate::{Result, Settings};
 
@@ -51,6 +52,7 @@ pub(crate) struct Store<'a> {
     /// Whether `*` must stand for the fields of every document, and not those of a sample.
     pub is_thorough: bool,
     pub tables: RefCell<HashMap<String, Rc<Table>>>,
+    pub inventory: OnceCell<Inventory>,
 }
 
 impl Store<'_> {
@@ -71,11 +73,6 @@ impl Store<'_> {
     }
 
     /// Collections and views, in order.
-    pub fn table_names(&self) -> Result<Vec<String>> {
-        self.permit(Action::ListCollections, None)?;
-        self.every_name()
-    }
-
     fn every_name(&self) -> Result<Vec<String>> {
         let collections = self.call.db.collections(Some(self.database))?.into_iter().map(|info| info.namespace);
         let views = self.call.db.views(self.database)?.into_iter().map(|view| view.namespace);
