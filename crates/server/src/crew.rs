@@ -24,7 +24,7 @@ use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use crate::connection::Connection;
 
 /// Room for the deepest document in the longest pipeline, unoptimised. Only the pages that are touched take memory.
-const STACK_SIZE: usize = 16 << 20;
+pub const STACK_SIZE: usize = 16 << 20;
 
 /// A thread that has had nothing to do for this long ends, unless it is the only free one.
 const LONGEST_REST: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
@@ -145,7 +145,7 @@ impl Crew {
     }
 }
 
-fn note_ending(remote: SocketAddr, outcome: io::Result<()>) {
+pub fn note_ending(remote: SocketAddr, outcome: io::Result<()>) {
     match outcome {
         Ok(()) => {}
         Err(error) if error.kind() == io::ErrorKind::TimedOut => tracing::info!(%remote, %error, "Closed a connection"),

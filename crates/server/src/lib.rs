@@ -25,6 +25,7 @@ mod request;
 mod security;
 mod server;
 mod sessions;
+mod sql;
 mod tls;
 pub mod wire;
 

@@ -12,13 +12,13 @@ use crate::config::Config;
 /// The kernel lowers this to its own limit. Every pool of every client connects at once after a restart.
 const BACKLOG: i32 = 4096;
 
-/// Binds every address to the same port, and returns that port.
-pub fn bind(config: &Config) -> Result<(Vec<TcpListener>, u16), StartError> {
-    let (mut listeners, mut port) = (Vec::new(), config.port);
+/// Binds every address to the same port, and returns that port. `flag` is the one that chose it.
+pub fn bind(config: &Config, mut port: u16, flag: &'static str) -> Result<(Vec<TcpListener>, u16), StartError> {
+    let mut listeners = Vec::new();
     for &ip in &config.addresses {
         let address = SocketAddr::new(ip, port);
         let (listener, bound) = listen(address).map_err(|cause| match cause.kind() {
-            io::ErrorKind::AddrInUse => StartError::PortInUse(address),
+            io::ErrorKind::AddrInUse => StartError::PortInUse(address, flag),
             _ => StartError::Listen(address, cause),
         })?;
         listeners.push(listener);

@@ -289,6 +289,11 @@ impl Peer {
         self.is_writing.store(is_writing, Ordering::SeqCst);
     }
 
+    /// For a sign-in that is no command.
+    pub fn note_signed_in(&self) {
+        self.state.lock().is_signed_in = true;
+    }
+
     pub fn note_origin(&self, origin: Arc<Origin>) {
         self.state.lock().batch.origin = Some(origin);
     }

@@ -27,6 +27,8 @@ use crate::profiler::Profiler;
 use crate::replica_set::ReplicaSet;
 use crate::security::Accounts;
 use crate::sessions::{Moments, Sessions};
+use crate::sql::KeptSessions;
+use crate::sql::postgres::{self, CancelKeys};
 use crate::wire::Budget;
 use crate::{VERSION, listen};
 
@@ -49,8 +51,8 @@ const KEEPALIVE: Duration = Duration::from_secs(300);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
-    #[error("cannot listen on {0}: the address is already in use. Stop the other server, or choose another --port")]
-    PortInUse(SocketAddr),
+    #[error("cannot listen on {0}: the address is already in use. Stop the other server, or choose another {1}")]
+    PortInUse(SocketAddr, &'static str),
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, io::Error),
     #[error("{}", .0.message())]
@@ -71,6 +73,8 @@ pub(crate) struct Shared {
     pub port: u16,
     pub cursors: Cursors,
     pub sessions: Sessions,
+    pub sql_sessions: KeptSessions,
+    pub cancel_keys: CancelKeys,
     pub moments: Moments,
     pub replica_set: Option<ReplicaSet>,
     pub started: Instant,
@@ -131,10 +135,17 @@ impl Stopper {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Protocol {
+    MongoDb,
+    PostgreSql,
+}
+
 pub struct Server {
     shared: Arc<Shared>,
     crew: Arc<Crew>,
-    listeners: Vec<TcpListener>,
+    listeners: Vec<(TcpListener, Protocol)>,
+    sql_port: Option<u16>,
     /// Becomes readable when the [`Stopper`] rings.
     bell: UnixStream,
     connection_limit: usize,
@@ -150,7 +161,11 @@ impl Server {
             tracing::warn!(target: STARTUP, "The limit on open files allows only {connection_limit} connections");
         }
 
-        let (listeners, port) = listen::bind(&config)?;
+        let (main, port) = listen::bind(&config, config.port, "--port")?;
+        let sql = config.sql_port.map(|port| listen::bind(&config, port, "--sql-port")).transpose()?;
+        let (sql, sql_port) = sql.unzip();
+        let mut listeners: Vec<_> = main.into_iter().map(|listener| (listener, Protocol::MongoDb)).collect();
+        listeners.extend(sql.into_iter().flatten().map(|listener| (listener, Protocol::PostgreSql)));
         let ((bell, rope), crew) = (UnixStream::pair()?, Crew::new()?);
         bell.set_nonblocking(true)?;
         let (db, loss) = health::open_data(&config).map_err(StartError::Open)?;
@@ -173,6 +188,8 @@ impl Server {
             port,
             cursors: Cursors::new(config.cursor_timeout),
             sessions: Sessions::new(config.transaction_lifetime),
+            sql_sessions: KeptSessions::default(),
+            cancel_keys: CancelKeys::default(),
             moments: Moments::default(),
             replica_set,
             started: Instant::now(),
@@ -184,7 +201,7 @@ impl Server {
             backups: Backups::default(),
         });
         shared.config.parameters.iter().for_each(|(setter, value)| (setter.set)(&shared, *value));
-        Ok(Self { shared, crew, listeners, bell, connection_limit })
+        Ok(Self { shared, crew, listeners, sql_port, bell, connection_limit })
     }
 
     pub fn stopper(&self) -> Stopper {
@@ -193,7 +210,8 @@ impl Server {
 
     /// Serves until asked to stop, and then closes the database.
     pub fn run(self) -> skink_value::Result<()> {
-        tracing::info!(port = self.shared.port, addresses = ?self.shared.config.addresses, "Waiting for connections");
+        let (port, sql_port) = (self.shared.port, self.sql_port);
+        tracing::info!(port, sql_port, addresses = ?self.shared.config.addresses, "Waiting for connections");
         let Shared { replica_set, stopper, .. } = &*self.shared;
         self.shared.health.start(&self.shared)?;
         replica_set.iter().for_each(|set| set.start(&self.shared));
@@ -215,6 +233,7 @@ impl Server {
         shared.peers.all().iter().for_each(|peer| _ = peer.stream.shutdown(Shutdown::Read));
         shared.peers.wait_until_fewer_than(1, SHUTDOWN_GRACE);
         shared.cursors.kill_where(|_| true);
+        shared.sql_sessions.end(|_| true);
         let closed = shared.replica_set.as_ref().map_or(Ok(()), ReplicaSet::close);
         shared.db.close().and(closed)?;
         if let Some(path) = &shared.config.pid_file {
@@ -225,7 +244,8 @@ impl Server {
     }
 
     fn accept_until(&self, flag: &AtomicBool, last_id: &mut i32) {
-        let mut sockets: Vec<_> = self.listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN)).collect();
+        let mut sockets: Vec<_> =
+            self.listeners.iter().map(|(listener, _)| PollFd::new(listener, PollFlags::IN)).collect();
         sockets.push(PollFd::new(&self.bell, PollFlags::IN));
         // Nor does any command tell a secondary of a change to a user.
         let rereading_interval =
@@ -236,9 +256,9 @@ impl Server {
             // The listeners do not block, so trying each is right however the wait ended.
             _ = poll(&mut sockets, timeout.as_ref());
             _ = (&self.bell).read(&mut [0]);
-            for listener in &self.listeners {
+            for (listener, protocol) in &self.listeners {
                 *last_id = *last_id % i32::MAX + 1;
-                match listener.accept().and_then(|(stream, address)| self.admit(stream, address, *last_id)) {
+                match listener.accept().and_then(|(stream, address)| self.admit(stream, address, *last_id, *protocol)) {
                     Ok(()) => {}
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => *last_id -= 1,
                     Err(error) => {
@@ -270,7 +290,7 @@ impl Server {
         peers.wait_until_fewer_than(self.connection_limit, EVICTION_GRACE)
     }
 
-    fn admit(&self, stream: TcpStream, address: SocketAddr, id: i32) -> io::Result<()> {
+    fn admit(&self, stream: TcpStream, address: SocketAddr, id: i32, protocol: Protocol) -> io::Result<()> {
         if self.shared.peers.count() >= self.connection_limit && !self.make_room() {
             tracing::warn!(remote = %address, limit = self.connection_limit, "Refused a connection: too many are open");
             return Ok(());
@@ -280,6 +300,9 @@ impl Server {
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
         let mut interrupt = Interrupt::on_shutdown(Arc::clone(&self.shared.stopper.stopping));
         let peer = self.shared.peers.add(id, address, stream, Arc::clone(interrupt.watch()));
-        self.crew.add(Connection::new(Arc::clone(&self.shared), peer, interrupt)?)
+        match protocol {
+            Protocol::MongoDb => self.crew.add(Connection::new(Arc::clone(&self.shared), peer, interrupt)?),
+            Protocol::PostgreSql => postgres::serve(Arc::clone(&self.shared), peer, interrupt),
+        }
     }
 }

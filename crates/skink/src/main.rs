@@ -4,6 +4,7 @@ mod allocator;
 mod clinic;
 mod cluster;
 mod serve;
+mod sql;
 mod transfer;
 
 use std::process::ExitCode;
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 use clap::{Command, CommandFactory, FromArgMatches, Subcommand};
 use clinic::Clinic;
 use cluster::Cluster;
+use sql::Sql;
 use transfer::{Transfer, without_uris};
 
 #[global_allocator]
@@ -24,7 +26,8 @@ fn main() -> ExitCode {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommand(serve::command())
-        .subcommand(Cluster::command());
+        .subcommand(Cluster::command())
+        .subcommand(Sql::command());
     let matches = match Clinic::augment_subcommands(Transfer::augment_subcommands(program)).try_get_matches() {
         Ok(matches) => matches,
         Err(usage) if usage.use_stderr() => {
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
     let outcome = match matches.subcommand() {
         Some(("serve", arguments)) => serve::run(arguments),
         Some(("cluster", arguments)) => Cluster::from_arg_matches(arguments).map_err(Into::into).and_then(Cluster::run),
+        Some(("sql", arguments)) => Sql::from_arg_matches(arguments).map_err(Into::into).and_then(Sql::run),
         Some((name, _)) if Clinic::has_subcommand(name) => match Clinic::from_arg_matches(&matches) {
             Ok(clinic) => return clinic.run(),
             Err(error) => Err(error.into()),

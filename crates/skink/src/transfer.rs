@@ -139,8 +139,10 @@ pub fn stop_flag() -> std::io::Result<Arc<AtomicBool>> {
 pub fn without_uris(message: String) -> String {
     std::env::args_os().fold(message, |message, argument| {
         let argument = argument.to_string_lossy();
-        match argument.find("mongodb").filter(|_| argument.contains("://")) {
-            Some(start) => message.replace(&argument[start..], "mongodb://…"),
+        let found =
+            ["mongodb", "postgres"].into_iter().filter_map(|scheme| Some((argument.find(scheme)?, scheme))).min();
+        match found.filter(|_| argument.contains("://")) {
+            Some((start, scheme)) => message.replace(&argument[start..], &format!("{scheme}://…")),
             None => message,
         }
     })

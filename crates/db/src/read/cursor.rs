@@ -28,6 +28,8 @@ pub struct Cursor {
     /// Where the results go instead of to the client. Asking for the first batch writes them, and `explain` does not.
     pub(super) output: Option<Box<Output>>,
     stream: Option<Box<Stream>>,
+    /// Results that are made elsewhere, in place of a query's.
+    feed: Option<Box<dyn Iterator<Item = Result<DocBuf>> + Send>>,
 }
 
 pub(super) struct Query {
@@ -107,7 +109,14 @@ impl Query {
 
 impl Cursor {
     pub(super) fn new(query: Query) -> Self {
-        Self { ready: Vec::new(), query: Some(query), counted: Counted::default(), output: None, stream: None }
+        Self {
+            ready: Vec::new(),
+            query: Some(query),
+            counted: Counted::default(),
+            output: None,
+            stream: None,
+            feed: None,
+        }
     }
 
     pub(crate) fn following(plan: Plan, namespace: &Namespace, stream: Stream) -> Self {
@@ -140,7 +149,13 @@ impl Cursor {
         for document in documents.into_iter().rev() {
             ready.extend(filter.matches(&document)?.then_some(document));
         }
-        Ok(Self { ready, query: None, counted: Counted::default(), output: None, stream: None })
+        Ok(Self { ready, query: None, counted: Counted::default(), output: None, stream: None, feed: None })
+    }
+
+    /// Results that are asked of `feed` only as batches need them.
+    pub fn fed_by(feed: impl Iterator<Item = Result<DocBuf>> + Send + 'static) -> Self {
+        let feed: Option<Box<dyn Iterator<Item = _> + Send>> = Some(Box::new(feed.fuse()));
+        Self { ready: Vec::new(), query: None, counted: Counted::default(), output: None, stream: None, feed }
     }
 
     /// Offers results to `accept` until `limit` are taken or it returns false, which keeps that document for the
@@ -157,6 +172,15 @@ impl Cursor {
         }
         while limit > 0 && self.ready.pop_if(|document| accept(document)).is_some() {
             limit -= 1;
+        }
+        while self.ready.is_empty()
+            && let Some(document) = self.feed.as_mut().and_then(Iterator::next).transpose()?
+        {
+            if limit > 0 && accept(&document) {
+                limit -= 1;
+            } else {
+                self.ready.push(document);
+            }
         }
         let Some(query) = self.query.as_mut().filter(|_| self.ready.is_empty()) else {
             return Ok(self.query.is_some() || !self.ready.is_empty());

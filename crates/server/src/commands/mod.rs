@@ -59,6 +59,7 @@ mod sessions;
 mod set_parameter;
 mod shutdown;
 mod sign_in;
+mod sql;
 mod table;
 mod top;
 mod update;

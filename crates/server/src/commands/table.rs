@@ -35,6 +35,8 @@ pub static COMMANDS: &[Command] = &[
         .needs(Need::SignIn),
     row("explain", explain::run, &[Stable, Inspects], "Shows how a command finds its documents")
         .needs(needs::EXPLAIN),
+    row("sql", sql::run, &[], "Runs SQL statements")
+        .needs(Need::SignIn),
 
     row("hello", hello::run, &[Stable, Lenient, Transactional], "Describes the server to a driver")
         .needs(Need::Nothing),

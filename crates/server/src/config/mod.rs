@@ -44,6 +44,7 @@ pub struct Config {
     pub(crate) dbpath: PathBuf,
     pub(crate) storage: skink_db::internal::Options,
     pub(crate) port: u16,
+    pub(crate) sql_port: Option<u16>,
     pub(crate) addresses: Vec<IpAddr>,
     pub(crate) max_connections: usize,
     /// For the messages and replies of all connections together.
@@ -84,6 +85,7 @@ impl Config {
             dbpath: "./data".into(),
             storage: skink_db::internal::Options { cache_size: memory::default_cache_size(), ..Default::default() },
             port: 27017,
+            sql_port: None,
             addresses: Vec::new(),
             max_connections: 10_000,
             buffer_budget: 256 << 20,

@@ -61,6 +61,8 @@ pub static SETTINGS: &[Setting] = &[
         .help("FOLDER", "Where the data is kept [default: ./data]"),
     valued("net.port", &["port"], Apply(|config, text| set(&mut config.port, text)))
         .help("PORT", "The port to listen on; 0 picks a free one [default: 27017]"),
+    valued("net.sqlPort", &["sql-port"], Apply(|config, text| set(config.sql_port.insert(0), text)))
+        .help("PORT", "Serve SQL to PostgreSQL clients on this port too; 0 picks a free one"),
     valued("net.bindIp", &["bind_ip"], Apply(|config, text| set(&mut config.hosts, text)))
         .help("HOSTS", "The addresses to listen on, separated by commas [default: 127.0.0.1]"),
     switch("net.bindIpAll", &["bind_ip_all"], Apply(bind_all)).about("Listen on every address"),

@@ -157,9 +157,14 @@ impl Conversation {
     ) -> Result<(Self, String)> {
         // With a dot in the database, an unknown name could have the id, and so the decoy salt, of another name.
         Namespace::check_database(database)?;
-        let parsed = str::from_utf8(first).ok().and_then(parse_first);
-        let (header, bare, user, nonce) = parsed.ok_or_else(|| error!(BadValue, "the first message is not SCRAM's"))?;
-        let name = Name::new(&user.replace("=2C", ",").replace("=3D", "="), database);
+        let (_, _, user, _) = read_first(first)?;
+        ensure!(!user.is_empty(), BadValue, "the first message names no user");
+        Self::start_as(book, mechanism, Name::new(&user.replace("=2C", ",").replace("=3D", "="), database), first)
+    }
+
+    /// The same for a user who is named apart from the message, as PostgreSQL's clients do.
+    pub fn start_as(book: Book<'_>, mechanism: &'static Mechanism, name: Name, first: &[u8]) -> Result<(Self, String)> {
+        let (header, bare, _, nonce) = read_first(first)?;
         // Made whether or not it is needed, so that both take about as long.
         let decoy = Credentials::decoy(book, mechanism, &name)?;
         let user = book.get(Kind::User, &name)?;
@@ -211,12 +216,18 @@ impl Conversation {
     }
 }
 
+fn read_first(message: &[u8]) -> Result<(&str, &str, &str, &str)> {
+    str::from_utf8(message)
+        .ok()
+        .and_then(parse_first)
+        .ok_or_else(|| error!(BadValue, "the first message is not SCRAM's"))
+}
+
 /// The header, the rest, and the user and the nonce within the rest. There is no channel binding and no acting for another.
 fn parse_first(message: &str) -> Option<(&str, &str, &str, &str)> {
     let (authorized, bare) = message.strip_prefix(['n', 'y'])?.strip_prefix(',')?.split_once(',')?;
     let mut attributes = bare.split(',');
     let (user, nonce) = (attributes.next()?.strip_prefix("n=")?, attributes.next()?.strip_prefix("r=")?);
-    let is_valid =
-        !user.is_empty() && !nonce.is_empty() && (authorized.is_empty() || authorized.strip_prefix("a=") == Some(user));
+    let is_valid = !nonce.is_empty() && (authorized.is_empty() || authorized.strip_prefix("a=") == Some(user));
     is_valid.then(|| (&message[..message.len() - bare.len()], bare, user, nonce))
 }

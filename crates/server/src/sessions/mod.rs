@@ -146,6 +146,7 @@ impl Shared {
         for (id, state) in self.sessions.open_transactions().into_iter().filter(|(id, _)| is_chosen(*id)) {
             state.lock().abort(self, id, "its session was ended or killed");
         }
+        self.sql_sessions.end(&is_chosen);
         self.cursors.kill_where(|owner| owner.session.is_some_and(&is_chosen));
     }
 
@@ -179,6 +180,7 @@ impl Shared {
             });
             self.cursors.kill_where(|owner| owner.session.is_some_and(|id| ended.contains(&id)));
         }
+        self.sql_sessions.expire(self, now);
         self.moments.expire(now);
     }
 }

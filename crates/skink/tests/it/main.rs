@@ -22,6 +22,7 @@ mod replica;
 mod reports;
 mod scripts;
 mod security;
+mod sql;
 mod storage_io;
 mod tls;
 mod tools;

@@ -8,4 +8,5 @@ mod joining;
 mod proxy;
 mod reading;
 mod set;
+mod sql;
 mod writing;
