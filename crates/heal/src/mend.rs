@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use skink_store::integrity::{Alarm, BlockKind, Flaw, LogCure, Ticket, impatiently};
 use skink_store::{KeyRange, KeyRanges, Lead, Role, TableId};
+use skink_value::{Namespace, Result};
 
 use crate::Healer;
 use crate::finding::{Attempt, Cure, Finder, Finding, Method, Obstacle, Trouble, Turn, is_same_block};
@@ -21,6 +22,22 @@ const SHORTEST_RETRY: Duration = Duration::from_millis(250);
 
 /// Damaged records of the log wait this long for a member that has them. Then the history through them is given up.
 const PATIENCE_WITH_MEMBERS: Duration = Turn::FRESH;
+
+/// What a repair on request is of.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    Folder,
+    Tables(&'a [TableId]),
+}
+
+impl Scope<'_> {
+    pub fn covers(self, table: Option<TableId>) -> bool {
+        match self {
+            Self::Folder => true,
+            Self::Tables(tables) => table.is_some_and(|table| tables.contains(&table)),
+        }
+    }
+}
 
 impl Healer {
     pub(crate) fn keep_mending(&self) {
@@ -42,19 +59,29 @@ impl Healer {
         self.save();
     }
 
+    /// Makes those repairs to one collection and its indexes that need nobody's word. `goes_on` is asked now and then.
+    pub fn repair_collection(&self, namespace: &Namespace, goes_on: &dyn Fn() -> bool) -> Result<()> {
+        let tables = self.db.anatomy(&self.store().snapshot(), namespace)?.tables();
+        self.mend_all(Some(&Orders::default()), Scope::Tables(&tables), goes_on);
+        Ok(())
+    }
+
     /// Tries every finding, and goes on while that gets anywhere or may in a moment. With no orders it only narrows them.
-    pub(crate) fn mend_all(&self, orders: Option<&Orders>, goes_on: &dyn Fn() -> bool) {
+    pub(crate) fn mend_all(&self, orders: Option<&Orders>, scope: Scope<'_>, goes_on: &dyn Fn() -> bool) {
         const MOST_ROUNDS: usize = 200;
+        let findings = || -> Vec<Finding> {
+            self.findings().into_iter().filter(|finding| scope.covers(finding.trouble.table())).collect()
+        };
         for _ in 0..MOST_ROUNDS {
             let alone = self.mending.lock();
             self.hear_alarms();
-            self.run_audits(&mut |_| self.rest.check(), true);
-            let before: Vec<u64> = self.findings().iter().map(|finding| finding.id).collect();
-            self.mend(self.findings(), orders);
+            self.run_audits(&mut |_| self.rest.check(), true, scope);
+            let before: Vec<u64> = findings().iter().map(|finding| finding.id).collect();
+            self.mend(findings(), orders);
             self.hear_alarms();
             drop(alone);
-            let open = self.findings();
-            let has_progressed = !open.iter().map(|finding| finding.id).eq(before) || !self.audits.is_empty();
+            let open = findings();
+            let has_progressed = !open.iter().map(|finding| finding.id).eq(before) || self.audits.has_any(scope);
             let is_imminent = open.iter().any(|finding| finding.turn.is_imminent());
             if !goes_on() || !(has_progressed || (is_imminent && self.rest.sleep(Duration::from_millis(50)).is_ok())) {
                 break;
@@ -207,6 +234,9 @@ impl Healer {
     fn conclude(&self, (finding, flaws): &(Finding, Vec<Flaw>), cure: Cure, outcome: &Attempt<()>, began: Instant) {
         let Trouble::Flaw(found) = &finding.trouble else { return };
         let is_gone = self.look_again(&Flaw { spare: flaws[0].spare, ..found.clone() }).is_empty();
+        if cure.set_aside.is_some() {
+            self.note_progress(finding.id, &cure);
+        }
         match outcome {
             _ if is_gone => self.close_finding(finding.id, cure, began.elapsed()),
             Ok(()) => self.put_off(finding.id, Obstacle::passing("it is still there after a repair")),
@@ -230,6 +260,11 @@ impl Healer {
             Restoration::begin(self, table, flaws.clone().map(|flaw| flaw.block.keys.clone()).collect());
         let outcome = restoration.by_all_means(orders.trusted.as_deref());
         let outcome = outcome.or_else(|obstacle| self.follow_orders(&mut restoration, table, orders, obstacle));
+        // What took orders or a long wait may have come from a member that has given documents up, or gone back to a backup.
+        let has_waited = findings.iter().any(|(finding, _)| finding.obstacle.is_some() && !finding.turn.is_imminent());
+        if restoration.cure.method == Method::Member && (has_waited || orders.may_replace(table)) {
+            self.audits.add(table);
+        }
         if { flaws }.any(|flaw| flaw.block.kind == BlockKind::Inner) {
             self.store()
                 .free_orphans()
@@ -242,10 +277,16 @@ impl Healer {
     fn mend_one(&self, finding: &Finding, orders: &Orders) -> Attempt<Cure> {
         match &finding.trouble {
             Trouble::Flaw(flaw) => self.mend_log(flaw, finding.turn.known_since),
-            Trouble::Documents { table, .. } => self.mend_documents(*table, &finding.trouble.keys(), orders),
-            Trouble::Index { table, of, records, .. } => {
-                self.mend_index(*table, finding.trouble.keys(), (*of, &records.iter().cloned().collect()), orders)
+            Trouble::Documents { table, .. } => {
+                self.mend_documents(finding.id, *table, &finding.trouble.keys(), orders)
             }
+            Trouble::Index { table, of, records, .. } => self.mend_index(
+                finding.id,
+                *table,
+                finding.trouble.keys(),
+                (*of, &records.iter().cloned().collect()),
+                orders,
+            ),
             Trouble::Count { table } => self.recount(*table),
             Trouble::Disagreement { table, keys, is_narrowed } => {
                 self.mend_disagreement(finding, *table, keys, *is_narrowed, orders)
@@ -295,7 +336,8 @@ impl Healer {
         orders: &Orders,
     ) -> Attempt<Cure> {
         let (keys, trusted) = (KeyRanges::from(keys.clone()), orders.trusted.as_deref());
-        let settled = self.settle(table, &keys, Settling { logs_disputes: !is_narrowed, acts: true, trusted })?;
+        let settled =
+            self.settle(table, &keys, Settling { logs_disputes: !is_narrowed, acts_for: Some(finding.id), trusted })?;
         self.note_narrowed(finding.id);
 
         if settled.cure.is_some() {

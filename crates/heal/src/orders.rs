@@ -1,18 +1,19 @@
 //! Repairs that take a person's word: believing one member, going back to a backup, and giving data up.
 //!
-//! Invariant: a backup never replaces what can still be read, and never brings back a document that the `_id` index shows to
-//! have been deleted. What it lacks stays damaged unless the loss has been accepted.
+//! Invariant: in a replica set, a backup is used or data is given up only after every member has said that it has no better.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use skink_db::internal::{Anatomy, HEALTH_LOG};
-use skink_store::integrity::{Flaw, Pair, Patch, Salvage, impatiently};
+use skink_store::integrity::{Flaw, Salvage, impatiently};
 use skink_store::{KeyRange, KeyRanges, TableId};
-use skink_value::{ArrayBuf, Doc, DocBuf, Value, doc};
+use skink_value::{ArrayBuf, DocBuf, Value, doc};
 
 use crate::Healer;
+use crate::assess::Assessment;
 use crate::finding::{Attempt, Cure, Finding, Method, Obstacle, Trouble};
+use crate::mend::Scope;
 use crate::report::{Ids, long};
 use crate::restore::{Restoration, size_of};
 use crate::settle::Settling;
@@ -58,6 +59,8 @@ pub struct Step {
     /// The documents that cannot be recovered. There may be more if the `_id` index is damaged too.
     pub lost: Ids,
     pub is_list_whole: bool,
+    /// Those of them that the backup has, in a version that would break a unique index.
+    pub conflicting: Ids,
     pub obstacle: Option<String>,
 }
 
@@ -85,21 +88,14 @@ impl Plan {
                 "unrecoverable": long(step.lost.count),
                 "ids": step.lost.listed,
                 "idsAreComplete": step.is_list_whole && step.lost.listed.len() as u64 == step.lost.count,
+                "conflicting": long(step.conflicting.count),
+                "conflictingIds": step.conflicting.listed,
                 "obstacle": step.obstacle,
             }
         };
         let wanted = Supply::encode(&self.wanted);
         doc! { "steps": self.steps.iter().map(step).collect::<ArrayBuf>(), "wanted": Value::Binary { subtype: 0, bytes: &wanted } }
     }
-}
-
-/// What orders would make of ranges that nothing else can restore.
-#[derive(Default)]
-struct Assessment {
-    patch: Patch,
-    from_backup: u64,
-    lost: Ids,
-    is_list_whole: bool,
 }
 
 impl Orders {
@@ -111,7 +107,7 @@ impl Orders {
 impl Healer {
     /// Repairs all that can be. `goes_on` is asked now and then.
     pub fn repair(&self, orders: &Orders, goes_on: &dyn Fn() -> bool) {
-        self.mend_all(Some(orders), goes_on);
+        self.mend_all(Some(orders), Scope::Folder, goes_on);
     }
 
     /// Finishes a restoration that nothing else could, or fails with `obstacle`.
@@ -132,9 +128,9 @@ impl Healer {
         if is_index || !orders.may_replace(table) {
             return Err(obstacle);
         }
-        let Assessment { patch, from_backup, lost, is_list_whole } =
+        let Assessment { patch, displaced, from_backup, adopted, lost, is_list_whole, veto, .. } =
             self.assess(owner.as_ref(), table, &restoration.left, orders, 0)?;
-        let gives_up = orders.accepts_loss && (lost.count > 0 || !is_list_whole);
+        let gives_up = orders.accepts_loss && veto.is_none() && (lost.count > 0 || !is_list_whole);
         let method = if gives_up {
             Method::Dropped
         } else if from_backup > 0 {
@@ -142,73 +138,18 @@ impl Healer {
         } else {
             Method::Reread
         };
-        let cure = Cure::by(method, size_of(&patch.entries) as u64);
+        let set_aside = self.set_aside(owner.as_ref(), table, displaced.iter())?;
+        let cure = Cure { set_aside, ..Cure::by(method, size_of(&patch.entries) as u64) };
         restoration.add(patch, cure).and_then(|()| restoration.install())?;
-        // The indexes and the counts still speak of what was there before.
-        self.audits.add(table);
+        // The indexes and the counts still speak of what was there before, and a backup's entry knows of no later arrays.
+        adopted.into_iter().chain([table]).for_each(|table| self.audits.add(table));
         match lost.count {
             _ if restoration.left.is_empty() => Ok(()),
-            0 => Err(obstacle),
+            0 => Err(veto.unwrap_or(obstacle)),
             count => Err(Obstacle::lasting(format!(
-                "{count} documents are in no backup: run skink repair with --accept-loss"
+                "{count} documents cannot come from the backup: run skink repair with --accept-loss"
             ))),
         }
-    }
-
-    /// `owner` has the table, as its documents'. The `_id`s that are listed take up to `room` bytes.
-    fn assess(
-        &self,
-        owner: Option<&Anatomy>,
-        table: TableId,
-        keys: &KeyRanges,
-        orders: &Orders,
-        room: usize,
-    ) -> Attempt<Assessment> {
-        let snapshot = owner.map_or_else(|| self.store().snapshot(), |owner| owner.snapshot().clone());
-        let supplies = orders
-            .backup
-            .iter()
-            .flatten()
-            .filter(|supply| supply.table == table && supply.uuid == owner.map(Anatomy::uuid));
-        let keys = match orders.backup {
-            Some(_) => keys.shared_with(&supplies.clone().map(|supply| supply.salvage.covered.clone()).collect()),
-            None => keys.clone(),
-        };
-        let mut entries = BTreeMap::new();
-        for range in keys.iter() {
-            let readable = snapshot.salvage(table, range, usize::MAX)?.entries;
-            entries.extend(
-                readable.into_iter().filter(|(_, value)| owner.is_none_or(|owner| owner.is_well_formed(value))),
-            );
-        }
-        let is_wanted = |(key, value): &&Pair| match owner {
-            // A key that reads as absent has been deleted.
-            _ if !keys.contains(key) || matches!(snapshot.get(table, key), Ok(None)) => false,
-            Some(owner) => {
-                owner.is_well_formed(value) && owner.is_indexed(key, Doc::from_trusted(value)) != Some(false)
-            }
-            None => table != TableId::CATALOG || self.db.is_usable_entry(value),
-        };
-        let readable = entries.len();
-        for (key, value) in supplies.flat_map(|supply| &supply.salvage.entries).filter(is_wanted) {
-            entries.entry(key.clone()).or_insert_with(|| value.clone());
-        }
-        let (mut assessment, mut missing) =
-            (Assessment { from_backup: (entries.len() - readable) as u64, ..Default::default() }, Vec::new());
-        if let Some(owner) = owner {
-            assessment.is_list_whole = owner.visit_known(&keys, &mut |document| {
-                if !entries.contains_key(&document.key) {
-                    assessment.lost.add_within(document.id.as_ref().map(|id| id.get()), usize::MAX, room);
-                    missing.push(KeyRange::only(&document.key));
-                }
-            })?;
-        }
-        let keys = match assessment.is_list_whole {
-            _ if orders.accepts_loss => keys,
-            true => keys.without(&missing.into_iter().collect()),
-            false => entries.keys().map(|key| KeyRange::only(key)).collect(),
-        };
-        Ok(Assessment { patch: Patch { keys, entries: entries.into_iter().collect() }, ..assessment })
     }
 
     /// What [`Self::repair`] would do. It changes nothing.
@@ -245,7 +186,8 @@ impl Healer {
                     None => plan.steps.push(Step::new(vec![finding], method)),
                 }
             }
-            let room = ROOM_FOR_IDS / unreadable.len().max(1);
+            // Each step has two lists.
+            let room = ROOM_FOR_IDS / (2 * unreadable.len().max(1));
             for (table, (findings, keys)) in unreadable {
                 let step = self.foresee_restoration(table, keys, orders, room, &mut plan.wanted);
                 plan.steps
@@ -293,25 +235,27 @@ impl Healer {
             Supply { table, uuid: owner.as_ref().map(Anatomy::uuid), salvage }
         };
         wanted.extend(keys.iter().map(request));
-        let Assessment { from_backup, lost, is_list_whole, .. } =
+        let Assessment { from_backup, lost, conflicting, is_list_whole, veto, .. } =
             self.assess(owner.as_ref(), table, &keys, orders, room)?;
         let method = match (lost.count == 0 && is_list_whole, orders.accepts_loss) {
+            _ if let Some(veto) = veto => Err(veto),
             (true, _) => Ok(if from_backup > 0 { Method::Backup } else { Method::Reread }),
             (false, true) => Ok(Method::Dropped),
             (false, false) if orders.backup.is_some() => {
-                Err(Obstacle::lasting("the backup does not have it all: give the rest up with --accept-loss"))
+                Err(Obstacle::lasting("the backup cannot supply it all: give the rest up with --accept-loss"))
             }
             (false, false) => Err(Obstacle::lasting(
                 "there is no other copy: name a backup with --from, or give it up with --accept-loss",
             )),
         };
-        Ok(Step { from_backup, lost, is_list_whole, ..Step::new(Vec::new(), method) })
+        Ok(Step { from_backup, lost, is_list_whole, conflicting, ..Step::new(Vec::new(), method) })
     }
 }
 
 impl Step {
     fn new(findings: Vec<Finding>, method: Attempt<Method>) -> Self {
         let obstacle = method.as_ref().err().map(|obstacle| obstacle.reason.clone());
-        Self { findings, method: method.ok(), from_backup: 0, lost: Ids::default(), is_list_whole: true, obstacle }
+        let (lost, conflicting) = Default::default();
+        Self { findings, method: method.ok(), from_backup: 0, lost, is_list_whole: true, conflicting, obstacle }
     }
 }
