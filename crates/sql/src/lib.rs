@@ -17,6 +17,7 @@ mod functions;
 mod parse;
 mod plan;
 mod rows;
+mod savepoints;
 mod session;
 mod settings;
 mod statements;

@@ -8,8 +8,9 @@ use sqlparser::ast::{
     self, ContextModifier, DiscardObject, Reset, Set, TransactionAccessMode, TransactionIsolationLevel, TransactionMode,
 };
 
-use crate::bind::{Binder, Parameters};
+use crate::bind::{Binder, Parameters, folded};
 use crate::error::refuse;
+use crate::savepoints::Savepoints;
 use crate::statements::define::{self, Lasting};
 use crate::store::Store;
 use crate::{Call, Column, Datum, Error, Result, Rows, Settings, State, Statement, Type, statements};
@@ -73,6 +74,7 @@ struct Open {
     /// Indexes to build once it has committed.
     deferred: Vec<Lasting>,
     has_made_lasting_change: bool,
+    savepoints: Savepoints,
 }
 
 impl Session {
@@ -192,6 +194,9 @@ impl Session {
             Commit { chain: false, modifier: None, .. } | Rollback { chain: false, savepoint: None } => {
                 return Ok(self.roll_back());
             }
+            Rollback { savepoint: Some(_), .. } if self.open.is_failed => {
+                bail!(UNSUPPORTED, "an error has undone the whole transaction, and its savepoints: send ROLLBACK")
+            }
             _ => self.check_usable()?,
         }
         match tree {
@@ -204,6 +209,16 @@ impl Session {
                     notice: was_open.then(|| "there is already a transaction in progress".to_owned()),
                     ..Outcome::done("BEGIN")
                 })
+            }
+            Savepoint { .. } | ReleaseSavepoint { .. } | Rollback { savepoint: Some(_), .. }
+                if !self.open.is_explicit =>
+            {
+                Err(Error::new(State("25P01"), "savepoints can only be used in a transaction"))
+            }
+            Savepoint { name } => self.open.savepoints.add(folded(name)).map(|()| Outcome::done("SAVEPOINT")),
+            ReleaseSavepoint { name } => self.open.savepoints.release(&folded(name)).map(|()| Outcome::done("RELEASE")),
+            Rollback { chain: false, savepoint: Some(name) } => {
+                self.open.savepoints.roll_back_to(&folded(name)).map(|()| Outcome::done("ROLLBACK"))
             }
             Set(set) => self.set(set).map(|()| Outcome::done("SET")),
             Reset(reset) => self.reset(&reset.reset).map(|()| Outcome::done("RESET")),
@@ -338,6 +353,9 @@ impl Session {
 
     fn run(&mut self, call: Call<'_>, statement: &Statement, parameters: &[Datum]) -> Result<Outcome> {
         ensure!(!(self.open.is_read_only && statement.writes()), READ_ONLY, "cannot write in a read-only transaction");
+        if statement.writes() {
+            self.open.savepoints.note_write();
+        }
         let may_begin_again = !self.open.is_explicit && self.open.begun.is_none();
         // A statement that may have written cannot be planned again, and so trusts no sample from the start.
         let (mut is_thorough, mut pause) = (statement.writes(), Duration::from_micros(100));

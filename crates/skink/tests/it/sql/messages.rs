@@ -20,6 +20,17 @@ fn a_simple_query_is_one_transaction() {
         ("select 1", "E(25P02) Z(E)"),
         ("commit", "C(ROLLBACK) Z(I)"),
         ("select n from t", "T D(4) C(SELECT 1) Z(I)"),
+        ("begin; savepoint a; savepoint b; rollback to a", "C(BEGIN) C(SAVEPOINT) C(SAVEPOINT) C(ROLLBACK) Z(T)"),
+        (
+            "delete from t; savepoint c; rollback to c; release c",
+            "C(DELETE 1) C(SAVEPOINT) C(ROLLBACK) C(RELEASE) Z(T)",
+        ),
+        ("rollback to a", "E(0A000) Z(E)"),
+        (
+            "rollback; begin; savepoint a; release a; release a",
+            "C(ROLLBACK) C(BEGIN) C(SAVEPOINT) C(RELEASE) E(3B001) Z(E)",
+        ),
+        ("rollback", "C(ROLLBACK) Z(I)"),
         ("set application_name = 'report'", "C(SET) S(application_name=report) Z(I)"),
         ("discard all", "C(DISCARD ALL) S(application_name) Z(I)"),
     ] {
