@@ -63,7 +63,9 @@ impl Binder<'_> {
 
     /// A column, perhaps after its relation's name, and then a path within it.
     pub(super) fn column(&mut self, mut idents: &[Ident]) -> Result<Expr> {
-        if idents.len() > 2 && is_named("public", &idents[0]) && self.relation_named(&idents[1]).is_some() {
+        let is_schema =
+            |name| ["public", "pg_catalog", "information_schema"].iter().any(|schema| is_named(schema, name));
+        if idents.len() > 2 && is_schema(&idents[0]) && self.relation_named(&idents[1]).is_some() {
             idents = &idents[1..];
         }
         let (root, path) = match (idents, idents.first().and_then(|first| self.relation_named(first))) {

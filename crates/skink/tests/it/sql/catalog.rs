@@ -40,7 +40,7 @@ fn the_catalog_describes_tables_collections_views_and_indexes() {
             "t",
         ),
         ("select 'nothing'::regclass", "42P01"),
-        ("select count(*) from pg_trigger", "0"),
+        ("select count(pg_catalog.pg_trigger.oid) from pg_catalog.pg_trigger", "0"),
     ] {
         assert_eq!(ask(&mut client, query), answer, "{query}");
     }
