@@ -102,6 +102,7 @@ const SAMPLES: &[(&str, &str)] = &[
     ("revokePrivilegesFromRole", "'r', privileges: [{resource: {db: 'test', collection: ''}, actions: ['insert']}]"),
     ("revokeRolesFromRole", "'r', roles: ['read']"),
     ("revokeRolesFromUser", "'reader', roles: ['read']"),
+    ("sql", "'delete from c'"),
     ("updateUser", "'reader', pwd: 'q'"),
 ];
 

@@ -57,7 +57,9 @@ pub(crate) fn function(name: &str) -> Option<Inquiry> {
         "to_regclass" => strict!(|name, _, store| class_named(&name.string()?, store)),
         "to_regtype" => strict!(|name, _, _| Ok(type_named(&name.string()?))),
         // There is one schema, and it is always searched.
-        "pg_table_is_visible" | "pg_type_is_visible" | "pg_function_is_visible" => strict!(|_, _, _| Ok(true)),
+        "pg_table_is_visible" | "pg_type_is_visible" | "pg_function_is_visible" | "pg_collation_is_visible" => {
+            strict!(|_, _, _| Ok(true))
+        }
         "has_schema_privilege" => strict!(|_, _, _| Ok(true)),
         "has_table_privilege" => has_table_privilege,
         // The catalog keeps an expression as its text.
@@ -82,6 +84,8 @@ pub(crate) fn function(name: &str) -> Option<Inquiry> {
         | "col_description"
         | "shobj_description"
         | "pg_get_statisticsobjdef_columns"
+        | "pg_get_function_arguments"
+        | "pg_get_function_result"
         | "pg_get_triggerdef"
         | "pg_get_ruledef"
         | "pg_get_partkeydef"

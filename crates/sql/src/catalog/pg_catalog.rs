@@ -129,6 +129,7 @@ pub static TABLES: &[Definition] = &[
     empty("pg_publication_rel", "oid:int prpubid:int prrelid:int prqual prattrs:array"),
     empty("pg_range", "rngtypid:int rngsubtype:int rngmultitypid:int"),
     empty("pg_rewrite", "oid:int rulename ev_class:int ev_enabled"),
+    empty("pg_sequence", "seqrelid:int seqstart:int seqincrement:int seqmin:int seqmax:int seqcache:int seqcycle:bool"),
     empty("pg_statistic_ext", "oid:int stxrelid:int stxname stxnamespace:int stxstattarget:int stxkind:array"),
     empty("pg_tablespace", "oid:int spcname spcowner:int"),
     empty("pg_trigger", "oid:int tgrelid:int tgname tgenabled tgisinternal:bool tgparentid:int tgconstraint:int"),
