@@ -8,8 +8,9 @@ use sqlparser::ast::{
     self, ContextModifier, DiscardObject, Reset, Set, TransactionAccessMode, TransactionIsolationLevel, TransactionMode,
 };
 
-use crate::bind::{Binder, Parameters};
+use crate::bind::{Binder, Parameters, folded};
 use crate::error::refuse;
+use crate::savepoints::Savepoints;
 use crate::statements::define::{self, Lasting};
 use crate::store::Store;
 use crate::{Call, Column, Datum, Error, Result, Rows, Settings, State, Statement, Type, statements};
@@ -73,6 +74,7 @@ struct Open {
     /// Indexes to build once it has committed.
     deferred: Vec<Lasting>,
     has_made_lasting_change: bool,
+    savepoints: Savepoints,
 }
 
 impl Session {
@@ -137,7 +139,7 @@ impl Session {
         let columns = match tree {
             ShowVariable { variable } => self.show(call, variable).map(|rows| Some(rows.columns().to_vec())),
             Query(_) | Insert(_) | Update(_) | Delete(_) | Explain { .. } => self.check_usable().and_then(|()| {
-                let own = (call.db.begin(), now());
+                let own = (call.db.begin_as_handle_reads(), now());
                 self.with_binder(
                     call,
                     statement,
@@ -192,6 +194,9 @@ impl Session {
             Commit { chain: false, modifier: None, .. } | Rollback { chain: false, savepoint: None } => {
                 return Ok(self.roll_back());
             }
+            Rollback { savepoint: Some(_), .. } if self.open.is_failed => {
+                bail!(UNSUPPORTED, "an error has undone the whole transaction, and its savepoints: send ROLLBACK")
+            }
             _ => self.check_usable()?,
         }
         match tree {
@@ -204,6 +209,16 @@ impl Session {
                     notice: was_open.then(|| "there is already a transaction in progress".to_owned()),
                     ..Outcome::done("BEGIN")
                 })
+            }
+            Savepoint { .. } | ReleaseSavepoint { .. } | Rollback { savepoint: Some(_), .. }
+                if !self.open.is_explicit =>
+            {
+                Err(Error::new(State("25P01"), "savepoints can only be used in a transaction"))
+            }
+            Savepoint { name } => self.open.savepoints.add(folded(name)).map(|()| Outcome::done("SAVEPOINT")),
+            ReleaseSavepoint { name } => self.open.savepoints.release(&folded(name)).map(|()| Outcome::done("RELEASE")),
+            Rollback { chain: false, savepoint: Some(name) } => {
+                self.open.savepoints.roll_back_to(&folded(name)).map(|()| Outcome::done("ROLLBACK"))
             }
             Set(set) => self.set(set).map(|()| Outcome::done("SET")),
             Reset(reset) => self.reset(&reset.reset).map(|()| Outcome::done("RESET")),
@@ -288,7 +303,7 @@ impl Session {
     fn reset(&mut self, what: &Reset) -> Result<()> {
         match what {
             Reset::ConfigurationParameter(name) => return self.settings.set(name.to_string().trim_matches('"'), None),
-            Reset::ALL => self.settings = Settings::default(),
+            Reset::ALL => self.settings.reset_all(),
             Reset::SessionAuthorization => return Err(Error::unsupported("RESET SESSION AUTHORIZATION")),
         }
         Ok(())
@@ -322,13 +337,25 @@ impl Session {
     ) -> Result<T> {
         let (database, user, settings, within) =
             (&self.database, &self.user, &self.settings, Within::Transaction(transaction));
-        let store =
-            Store { call, within, database, user, settings, now: *now, is_thorough, tables: Default::default() };
+        let store = Store {
+            call,
+            within,
+            database,
+            user,
+            settings,
+            now: *now,
+            is_thorough,
+            tables: Default::default(),
+            inventory: Default::default(),
+        };
         statement.parsed().with_stack(|| body(&mut Binder::new(&store, statement.parsed(), parameters)))
     }
 
     fn run(&mut self, call: Call<'_>, statement: &Statement, parameters: &[Datum]) -> Result<Outcome> {
         ensure!(!(self.open.is_read_only && statement.writes()), READ_ONLY, "cannot write in a read-only transaction");
+        if statement.writes() {
+            self.open.savepoints.note_write();
+        }
         let may_begin_again = !self.open.is_explicit && self.open.begun.is_none();
         // A statement that may have written cannot be planned again, and so trusts no sample from the start.
         let (mut is_thorough, mut pause) = (statement.writes(), Duration::from_micros(100));
@@ -358,7 +385,7 @@ impl Session {
         is_thorough: bool,
     ) -> Result<Outcome> {
         use ast::Statement::{CreateIndex, CreateTable, Drop, Truncate};
-        let begun = self.open.begun.take().unwrap_or_else(|| (call.db.begin(), now()));
+        let begun = self.open.begun.take().unwrap_or_else(|| (call.db.begin_as_handle_reads(), now()));
         let result = self.with_binder(call, statement, &begun, Parameters::Values(parameters), is_thorough, |binder| {
             let outcome = match &statement.parsed().tree {
                 CreateIndex(create) => return define::create_index(binder, create),
