@@ -15,6 +15,7 @@ pub use crate::indexes::IndexesCreated;
 pub use crate::integrity::{
     Anatomy, BlockVisitor, Discrepancy, HEALTH_LOG, IndexValidation, Pacer, Validation, Whereabouts, visit_layout,
 };
+pub use crate::output::out_to_files;
 pub use crate::plan_cache::ShapeReport;
 pub use crate::read::{Aggregate, Cursor, Explain, Verbosity, shared_workers};
 pub use crate::receipts::Receipt;

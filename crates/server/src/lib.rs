@@ -16,6 +16,7 @@ pub mod log;
 mod machine;
 mod metrics;
 mod operations;
+mod outlet;
 mod parameters;
 mod profiler;
 mod replica_set;

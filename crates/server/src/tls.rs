@@ -131,7 +131,7 @@ impl Settings {
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange; docs/security.md says so")]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(ring::default_provider())
 }
 

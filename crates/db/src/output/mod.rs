@@ -13,8 +13,18 @@ use crate::{Aggregate, Cursor, Db, Insert, Operation};
 const BATCH_SIZE: usize = 1 << 20;
 
 pub enum Output {
-    Out { target: Namespace, bypass_validation: bool },
+    Out {
+        target: Namespace,
+        bypass_validation: bool,
+    },
     Merge(Merge),
+    /// The argument of an `$out` to files, which a server takes from the cursor and carries out.
+    Files(DocBuf),
+}
+
+/// The argument of `$out`, if it names files and not a collection.
+pub fn out_to_files(spec: Value<'_>) -> Option<&Doc> {
+    spec.as_doc().filter(|spec| spec.contains("s3") || spec.contains("file"))
 }
 
 impl Output {
@@ -31,6 +41,7 @@ impl Output {
         });
         let Some((place, stage)) = writing else { return Ok(None) };
         let output = match stage.keyword() {
+            "$out" if let Some(spec) = out_to_files(stage.value()) => Output::Files(spec.to_owned()),
             "$out" => Output::Out { target: out::parse(stage.value(), operation.namespace)?, bypass_validation },
             _ => Output::Merge(Merge::parse(stage.value(), operation, scope, bypass_validation)?),
         };
@@ -44,6 +55,7 @@ impl Output {
         match self {
             Output::Out { target, .. } => doc! { "$out": place(target) },
             Output::Merge(merge) => doc! { "$merge": doc! { "into": place(&merge.target) } },
+            Output::Files(spec) => doc! { "$out": spec },
         }
     }
 
@@ -51,6 +63,7 @@ impl Output {
         match self {
             Output::Out { target, bypass_validation } => out::write(target, *bypass_validation, results, db, interrupt),
             Output::Merge(merge) => merge.write(results, db, interrupt),
+            Output::Files(_) => Err(Error::unsupported("$out to files without a server")),
         }
     }
 }

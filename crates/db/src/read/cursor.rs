@@ -143,6 +143,14 @@ impl Cursor {
         Ok(Self { ready, query: None, counted: Counted::default(), output: None, stream: None })
     }
 
+    /// If the pipeline ends with an `$out` to files, its argument. The cursor then gives what is to be written.
+    pub fn take_out_to_files(&mut self) -> Option<DocBuf> {
+        match *self.output.take_if(|output| matches!(**output, Output::Files(_)))? {
+            Output::Files(spec) => Some(spec),
+            _ => None,
+        }
+    }
+
     /// Offers results to `accept` until `limit` are taken or it returns false, which keeps that document for the
     /// next batch. Returns whether more may follow. After an error, drop the cursor.
     pub fn next_batch(

@@ -1,12 +1,12 @@
 //! `aggregate`.
 
-use skink_db::internal::{Aggregate, Cursor, Verbosity};
+use skink_db::internal::{Aggregate, Cursor, Verbosity, out_to_files};
 use skink_value::{ArrayBuf, Doc, DocWriter, Namespace, Result, Value, bail, ensure};
 
 use super::{change_stream, explain};
 use crate::reply::{DEFAULT_FIRST_BATCH, FirstBatch};
-use crate::reports;
 use crate::request::{Call, CursorOptions, Hint, List, Switch, Truth, arguments};
+use crate::{outlet, reports};
 
 /// The stages that make their own documents, and so can start a pipeline that names no collection.
 const SOURCES: [&str; 6] =
@@ -32,7 +32,11 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         return explain::write(call, |call| request.open(call, &namespace), Verbosity::QueryPlanner, reply);
     }
     let Some(options) = &request.cursor else { bail!(FailedToParse, "aggregate needs the 'cursor' option") };
-    let cursor = request.open(call, &namespace)?;
+    let mut cursor = request.open(call, &namespace)?;
+    if let Some(stage) = cursor.take_out_to_files() {
+        outlet::write(call, outlet::Request::parse(&stage, &call.server.config.outlets)?, &mut cursor)?;
+        cursor = Cursor::over(Vec::new(), Doc::EMPTY)?;
+    }
     let is_stream = cursor.is_change_stream();
     ensure!(
         !writes(call.body) || call.read_level != Some("linearizable"),
@@ -43,10 +47,12 @@ pub fn run(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
         .write(call, namespace, cursor, reply)
 }
 
-/// Whether the command's pipeline ends by writing.
+/// Whether the command's pipeline ends by writing to a collection.
 pub fn writes(body: &Doc) -> bool {
     let last = body.get("pipeline").and_then(|pipeline| pipeline.as_array()?.iter().last()?.as_doc());
-    last.is_some_and(|last| last.contains("$out") || last.contains("$merge"))
+    last.is_some_and(|last| {
+        last.get("$out").is_some_and(|spec| out_to_files(spec).is_none()) || last.contains("$merge")
+    })
 }
 
 pub fn plan(call: &mut Call<'_>) -> Result<Cursor> {
@@ -72,6 +78,10 @@ impl Request<'_> {
             forbid_disk_use: self.allow_disk_use == Some(false),
             bypass_validation: self.bypass_validation.is_on(),
         };
+        // So that `explain` refuses what a run would.
+        if let Some(stage) = self.pipeline.iter().last().and_then(|last| out_to_files(last.get("$out")?)) {
+            outlet::Request::parse(stage, &call.server.config.outlets)?;
+        }
         let operation = call.operation(namespace, self.collation, self.variables);
         if let Some(argument) = change_stream::starting(aggregate.pipeline)? {
             return change_stream::open(call, operation, argument, aggregate.pipeline);

@@ -20,6 +20,7 @@ use settings::Treatment;
 pub use settings::{SETTINGS, Setting};
 
 use crate::log::Rotation;
+use crate::outlet::{self, Outlets};
 use crate::parameters::Setter;
 use crate::profiler;
 use crate::tls;
@@ -68,6 +69,7 @@ pub struct Config {
     pub(crate) given: BTreeMap<String, String>,
     pub(crate) pid_file: Option<PathBuf>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) outlets: Outlets,
     /// Separated by commas; `*` is every address.
     hosts: String,
     ipv6: bool,
@@ -76,6 +78,7 @@ pub struct Config {
     key: Key,
     replication: replication::Replication,
     block_cache: block_cache::Settings,
+    out: outlet::Settings,
 }
 
 impl Config {
@@ -104,6 +107,7 @@ impl Config {
             given: BTreeMap::new(),
             pid_file: None,
             warnings: Vec::new(),
+            outlets: Outlets::default(),
             hosts: "127.0.0.1".into(),
             ipv6: false,
             no_auth: false,
@@ -111,6 +115,7 @@ impl Config {
             key: Key::default(),
             replication: Default::default(),
             block_cache: block_cache::Settings::default(),
+            out: outlet::Settings::default(),
         };
         for choice in file.map(file::read).transpose()?.iter().flatten().chain(flags) {
             config.apply(choice)?;
@@ -127,6 +132,7 @@ impl Config {
         config.check_replication().map_err(|problem| ConfigError(problem.into()))?;
         config.storage.is_member = config.replication.is_on();
         config.storage.block_cache = config.block_cache.options().map_err(ConfigError)?;
+        config.outlets = config.out.outlets().map_err(ConfigError)?;
         config.tls_handshake = config.tls.load().map_err(ConfigError)?;
         config.resolve_hosts()?;
         Ok(config)

@@ -128,6 +128,16 @@ pub static SETTINGS: &[Setting] = &[
         .help("MEGABYTES", "How much of the log to keep [default: 1024 in a replica set, or once a change stream has been opened]"),
     valued("storage.oplogMinRetentionHours", &["oplogMinRetentionHours"], Apply(set_history_age))
         .help("HOURS", "Keep the log at least this long, whatever its size [default: 0]"),
+    valued("out.folder", &["out-folder"], Apply(|config, text| set(config.out.folder.insert("".into()), text)))
+        .help("FOLDER", "Let $out write Parquet files within this folder"),
+    valued("out.s3.buckets", &["out-s3-buckets"], Apply(|config, text| set(config.out.buckets.insert("".into()), text)))
+        .help("NAMES", "Let $out write to these buckets, with the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
+    valued("out.s3.endpoint", &["out-s3-endpoint"], Apply(|config, text| set(config.out.endpoint.insert("".into()), text)))
+        .help("URL", "Where those buckets are: https://s3.eu-west-1.amazonaws.com"),
+    valued("out.s3.region", &["out-s3-region"], Apply(|config, text| set(config.out.region.insert("".into()), text)))
+        .help("NAME", "Their region [default: us-east-1]"),
+    valued("out.s3.CAFile", &["out-s3-ca-file"], Apply(|config, text| set(config.out.authority_file.insert("".into()), text)))
+        .help("FILE", "Trust these authorities for the endpoint's certificate, instead of the public ones"),
     valued("systemLog.path", &["logpath"], Apply(|config, text| set(config.log_file.insert("".into()), text)))
         .help("FILE", "Write the log to this file instead of standard output"),
     switch("systemLog.logAppend", &["logappend"], Apply(|config, text| set(&mut config.log_append, text)))

@@ -3,6 +3,7 @@
 //! Invariant: a name in the source is looked up while compiling, so a misspelt one fails the build.
 
 /// Every action that a role may be given. Those of features that Skink lacks are kept so that any role can be restored.
+/// The last two are not MongoDB's: `outToS3` is as in Atlas, and `outToFile` is Skink's own.
 const NAMES: &str = "addShard allCollectionStats analyze analyzeShardKey anyAction appendOplogNote applicationMessage applyOps \
     auditConfigure authSchemaUpgrade bypassDefaultMaxTimeMS bypassDocumentValidation bypassWriteBlockingMode \
     changeCustomData changePassword changeStream checkMetadataConsistency cleanupOrphaned \
@@ -27,7 +28,8 @@ const NAMES: &str = "addShard allCollectionStats analyze analyzeShardKey anyActi
     changeOwnCustomData changeOwnPassword checkFreeMonitoringStatus cpuProfiler createDatabase emptycapped \
     grantPrivilegesToRole grantRolesToRole grantRolesToUser impersonate internal moveRange remapTenant renameCollection \
     repairDatabase replSetHeartbeat replSetReconfig revokePrivilegesFromRole revokeRolesFromRole revokeRolesFromUser \
-    setFreeMonitoring updateRole updateUser";
+    setFreeMonitoring updateRole updateUser \
+    outToFile outToS3";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Actions([u128; 2]);

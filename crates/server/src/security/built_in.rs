@@ -129,7 +129,7 @@ static ROLES: &[Role] = &[
         (".system.views", Actions::of("dropCollection")),
     ]),
 
-    global("root", &[("any", Actions::of("validate")), ("cluster", Actions::of("bypassDefaultMaxTimeMS useTenant"))]).and(&[
+    global("root", &[("any", Actions::of("validate")), ("cluster", Actions::of("bypassDefaultMaxTimeMS outToFile outToS3 useTenant"))]).and(&[
         "readWriteAnyDatabase", "dbAdminAnyDatabase", "userAdminAnyDatabase", "clusterAdmin", "directShardOperations",
         "backup", "restore",
     ]),

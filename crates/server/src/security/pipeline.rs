@@ -3,6 +3,7 @@
 //! Every field of every stage is looked at, wherever it stands, so nothing depends on what the parser will refuse.
 //! The recursion is as deep as the command, which has a limit.
 
+use skink_db::internal::out_to_files;
 use skink_value::{Array, Doc, Field, Result, Value};
 
 use super::check::name_in;
@@ -35,6 +36,11 @@ fn require_stage<'a>(check: &mut Check<'a>, collection: &'a str, stage: Field<'a
             .iter()
             .filter_map(|branch| branch.value().as_array())
             .try_for_each(|branch| require_within(check, collection, branch)),
+        "$out" if let Some(files) = out_to_files(spec) => {
+            let needed = |name, action| if files.contains(name) { action } else { Actions::NONE };
+            let needed = needed("s3", actions!("outToS3")).with(needed("file", actions!("outToFile")));
+            check.require(needed, Resource::Cluster)
+        }
         "$out" => write(check, actions!("insert remove"), target(check, spec)?),
         "$merge" => {
             let inserts = !matches!(name_in(check.field(options, "whenNotMatched")?), "discard" | "fail");

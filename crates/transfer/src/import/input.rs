@@ -68,6 +68,11 @@ impl Input {
         Ok(())
     }
 
+    /// For reading in any order.
+    pub fn into_file(mut self) -> Result<File> {
+        self.keep().map(|()| self.file)
+    }
+
     /// From the start, with a progress bar.
     pub fn bytes(&mut self) -> Result<impl BufRead + use<>> {
         let mut head = std::mem::take(&mut self.head);
@@ -105,6 +110,8 @@ pub fn as_text(bytes: &[u8]) -> Result<&str> {
 fn recognise(head: &[u8], encoding: Option<&'static Encoding>) -> (Format, &'static str) {
     let text: Vec<u8> = decode(head, encoding).bytes().map_while(Result::ok).collect();
     match text.trim_ascii_start().first() {
+        // After the mark comes a page's header or the footer, and either begins with a 32-bit field.
+        _ if head.starts_with(b"PAR1\x15") => (Format::Parquet, "Parquet"),
         _ if matches!(text.get(3), Some(0 | 1)) => (Format::Bson, "BSON"),
         Some(b'{' | b'[') | None => (Format::Json, "JSON"),
         Some(_) => (Format::Csv, "CSV"),

@@ -1,4 +1,4 @@
-//! Reads files into a collection: `json`, BSON `dump`s, and the `table`s that spreadsheets save.
+//! Reads files into a collection: `json`, BSON `dump`s, `parquet`, and the `table`s that spreadsheets save.
 //!
 //! Invariants: every record is either imported or reported with its place. Whatever is decided about a file is said,
 //! and what cannot be decided stays text or stops the file before any of it is imported.
@@ -7,17 +7,18 @@ mod dump;
 mod input;
 mod json;
 mod number;
-mod print;
+mod parquet;
 mod sink;
 mod table;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 pub use encoding_rs::Encoding;
 use input::Input;
+pub use json::parse_documents;
 pub use number::DecimalMark;
-use sink::Sink;
+pub use sink::{Sink, Target};
 use skink_value::Namespace;
 
 use crate::client::connect;
@@ -34,6 +35,7 @@ pub enum Format {
     Bson,
     Csv,
     Tsv,
+    Parquet,
 }
 
 impl FromStr for Format {
@@ -45,7 +47,8 @@ impl FromStr for Format {
             "bson" => Ok(Self::Bson),
             "csv" => Ok(Self::Csv),
             "tsv" | "tab" => Ok(Self::Tsv),
-            _ => Err("the formats are json, bson, csv and tsv"),
+            "parquet" => Ok(Self::Parquet),
+            _ => Err("the formats are json, bson, csv, tsv and parquet"),
         }
     }
 }
@@ -66,16 +69,11 @@ pub fn import(uri: Option<&str>, namespace: &str, files: &[PathBuf], dialect: &D
     for path in files.iter().filter(|path| !input::is_standard_input(path)) {
         ensure!(!path.metadata().context(path.display())?.is_dir(), "{} is a folder: name its files", path.display());
     }
-    let mut sink = Sink::new(uri.map(|uri| Writer::new(&connect(uri)?, &namespace, false)).transpose()?);
+    let writer = uri.map(|uri| Writer::new(&connect(uri)?, &namespace, false)).transpose()?;
+    let mut sink = Sink::new(writer.map_or(Target::Shown, Target::Collection));
     let mut failed_files = 0;
     for path in files {
-        sink.file = input::name(path);
-        let outcome = Input::open(path, dialect).and_then(|input| match input.format {
-            Format::Json => json::read(input, &mut sink),
-            Format::Bson => dump::read(input, &mut sink),
-            Format::Csv | Format::Tsv => table::read(input, dialect, &mut sink),
-        });
-        if let Err(error) = outcome.and(sink.flush()) {
+        if let Err(error) = read_file(path, dialect, &mut sink).and(sink.flush()) {
             sink.note(error);
             failed_files += 1;
             ensure!(!sink.is_broken, "stopped after {}", counted(sink.imported, "document"));
@@ -87,4 +85,15 @@ pub fn import(uri: Option<&str>, namespace: &str, files: &[PathBuf], dialect: &D
     let failures: Vec<_> = failures.map(|(count, noun)| counted(count, noun)).collect();
     ensure!(failures.is_empty(), "{} could not be imported", failures.join(" and "));
     Ok(())
+}
+
+pub fn read_file(path: &Path, dialect: &Dialect, sink: &mut Sink<'_>) -> Result<()> {
+    sink.file = input::name(path);
+    let input = Input::open(path, dialect)?;
+    match input.format {
+        Format::Json => json::read(input, sink),
+        Format::Bson => dump::read(input, sink),
+        Format::Csv | Format::Tsv => table::read(input, dialect, sink),
+        Format::Parquet => parquet::read(input, sink),
+    }
 }

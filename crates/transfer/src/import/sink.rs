@@ -1,14 +1,14 @@
-//! Where records end up: in the collection or on standard output, or in a report of why not.
+//! Where records end up: in the collection, on standard output or in another file, or in a report of why not.
 
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, Stdout, Write};
 
 use bson::{Document, RawDocumentBuf};
-use skink_value::{DocBuf, MAX_DOCUMENT_SIZE};
+use skink_value::{Doc, DocBuf, MAX_DOCUMENT_SIZE};
 
-use super::print;
 use crate::console::say;
 use crate::error::{Context, Result};
+use crate::print;
 use crate::write::{Batch, Refusal, Writer, owned};
 
 /// Where a record is in its file. It prints as what follows the file's name.
@@ -17,6 +17,7 @@ pub enum Place {
     /// The first and the last.
     Lines(u64, u64),
     Byte(u64),
+    Row(u64),
 }
 
 impl Display for Place {
@@ -25,28 +26,35 @@ impl Display for Place {
             Self::Lines(first, last) if last > first => write!(f, "lines {first} to {last}"),
             Self::Lines(line, _) => write!(f, "line {line}"),
             Self::Byte(offset) => write!(f, "byte {offset}"),
+            Self::Row(number) => write!(f, "row {number}"),
         }
     }
 }
 
-pub struct Sink {
+pub enum Target<'a> {
+    Collection(Writer),
+    /// On standard output, for a dry run.
+    Shown,
+    Other(&'a mut dyn FnMut(&Doc) -> Result<()>),
+}
+
+pub struct Sink<'a> {
     /// The name of the file being read.
     pub file: String,
     pub imported: u64,
     pub rejected: u64,
     /// Whether the destination has failed, so that there is no point in reading on.
     pub is_broken: bool,
-    /// `None` in a dry run.
-    writer: Option<Writer>,
+    target: Target<'a>,
     output: BufWriter<Stdout>,
     batch: Batch,
     places: Vec<Place>,
 }
 
-impl Sink {
-    pub fn new(writer: Option<Writer>) -> Self {
+impl<'a> Sink<'a> {
+    pub fn new(target: Target<'a>) -> Self {
         let (file, imported, rejected, is_broken, batch, places) = Default::default();
-        Self { file, imported, rejected, is_broken, writer, output: BufWriter::new(io::stdout()), batch, places }
+        Self { file, imported, rejected, is_broken, target, output: BufWriter::new(io::stdout()), batch, places }
     }
 
     pub fn note(&self, remark: impl Display) {
@@ -67,7 +75,8 @@ impl Sink {
         match record {
             Err(reason) => self.reject(place, reason),
             Ok(document) if document.size() > MAX_DOCUMENT_SIZE => self.reject(place, "the document is over 16 MiB"),
-            Ok(document) if self.writer.is_none() => match print::extended_json(&document) {
+            Ok(document) if let Target::Other(take) = &mut self.target => take(&document)?,
+            Ok(document) if let Target::Shown = self.target => match print::extended_json(&document) {
                 Ok(line) => {
                     writeln!(self.output, "{line}").inspect_err(|_| self.is_broken = true).context("cannot print")?;
                     self.imported += 1;
@@ -87,8 +96,8 @@ impl Sink {
 
     pub fn flush(&mut self) -> Result<()> {
         let (batch, places) = (std::mem::take(&mut self.batch), std::mem::take(&mut self.places));
-        let refusals = match (&self.writer, places.first()) {
-            (Some(writer), Some(first)) => {
+        let refusals = match (&self.target, places.first()) {
+            (Target::Collection(writer), Some(first)) => {
                 writer.insert(&batch).context(format_args!("the records from {first} on were not confirmed"))
             }
             _ => self.output.flush().map(|()| Vec::new()).context("cannot print"),

@@ -23,6 +23,13 @@ pub struct Converter {
     pub has_widened: bool,
 }
 
+/// Reads an array of documents from the command line.
+pub fn parse_documents(text: &str) -> Result<Vec<Document>> {
+    ensure!(text.trim_start().starts_with('['), "write a JSON array, as in '[{{\"$limit\": 10}}]'");
+    let items: Vec<&RawValue> = serde_json::from_str(text).map_err(malformed)?;
+    items.into_iter().map(|item| Converter::default().document(item.get().as_bytes())).collect()
+}
+
 impl Converter {
     pub fn document(&mut self, record: &[u8]) -> Result<Document> {
         ensure!(record.len() <= LONGEST_RECORD, "the record is over {} MiB", LONGEST_RECORD >> 20);

@@ -4,6 +4,7 @@ mod convert;
 mod split;
 
 use convert::Converter;
+pub use convert::parse_documents;
 use split::Splitter;
 
 use super::Input;

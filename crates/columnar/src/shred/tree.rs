@@ -1,0 +1,271 @@
+//! The schema so far, with the values that wait in it: *slots* for names, and beneath each a *node* for each type.
+//!
+//! Invariants: the tree only gains leaves. A node keeps its levels relative to its parent, as the spans of the parent's
+//! *places* (its objects, or its arrays' elements) at which it has a value. So a node catches up with its parent in one
+//! step when it is next written, and a new node is already back-filled.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use skink_value::{BStr, ByteSlice, Error, Field, Result, ensure, error};
+use smallvec::SmallVec;
+
+use super::Digits;
+use crate::types::Type;
+
+pub const MAX_COLUMNS: usize = 10_000;
+/// Objects and arrays count too.
+const MAX_NODES: usize = 4 * MAX_COLUMNS;
+/// A file repeats each column's path in every row group.
+const LONGEST_PATH: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlotId(u32);
+
+pub const ROOT: NodeId = NodeId(0);
+const NO_SLOT: SlotId = SlotId(u32::MAX);
+const NO_PLACE: u32 = u32::MAX;
+
+/// A field of an object, or the elements of an array.
+struct Slot {
+    /// Valid UTF-8.
+    name: SmallVec<[u8; 16]>,
+    nodes: SmallVec<[(Type, NodeId); 2]>,
+    parent: NodeId,
+    /// The field that came next last time. Most documents repeat an order, and then no name is hashed.
+    follower: SlotId,
+    last_place: u32,
+}
+
+/// What every value touches. It fits one line of the CPU's cache, which counts when there are thousands.
+#[repr(align(64))]
+pub struct Node {
+    /// Of an array, its lengths.
+    pub values: Vec<u8>,
+    /// Pairs of `u32`: the start and the end of each span before the open one.
+    pub spans: Vec<u8>,
+    open_start: u32,
+    open_end: u32,
+    /// How many places it has given to its slots.
+    pub places: u32,
+    first_slot: SlotId,
+}
+
+/// What is seldom needed of a node.
+pub struct About {
+    pub kind: Type,
+    pub slots: Vec<SlotId>,
+    pub digits: Digits,
+    owner: SlotId,
+}
+
+pub struct Tree {
+    slots: Vec<Slot>,
+    nodes: Vec<Node>,
+    about: Vec<About>,
+    by_name: HashTable<SlotId>,
+    hasher: RandomState,
+    columns: usize,
+}
+
+impl Node {
+    pub fn close_span(&mut self) {
+        if self.open_start < self.open_end {
+            let span = u64::from(self.open_start) | u64::from(self.open_end) << 32;
+            self.spans.extend_from_slice(&span.to_le_bytes());
+        }
+    }
+
+    /// Keeps only the memory that the last segment used well, or columns that come and go would add up.
+    pub fn empty(&mut self) {
+        for buffer in [&mut self.values, &mut self.spans] {
+            buffer.shrink_to(2 * buffer.len());
+            buffer.clear();
+        }
+        (self.open_start, self.open_end, self.places) = (0, 0, 0);
+    }
+}
+
+impl Tree {
+    pub fn new() -> Self {
+        let (slots, nodes, about, by_name, hasher) = Default::default();
+        let mut tree = Self { slots, nodes, about, by_name, hasher, columns: 1 };
+        tree.push_node(Type::Object, NO_SLOT);
+        tree
+    }
+
+    #[inline(always)]
+    pub fn node(&self, node: NodeId) -> &Node {
+        &self.nodes[node.0 as usize]
+    }
+
+    #[inline(always)]
+    pub fn node_mut(&mut self, node: NodeId) -> &mut Node {
+        &mut self.nodes[node.0 as usize]
+    }
+
+    pub fn about(&self, node: NodeId) -> &About {
+        &self.about[node.0 as usize]
+    }
+
+    pub fn name(&self, slot: SlotId) -> &str {
+        str::from_utf8(&self.slots[slot.0 as usize].name).unwrap_or_default()
+    }
+
+    pub fn nodes_of(&self, slot: SlotId) -> &[(Type, NodeId)] {
+        &self.slots[slot.0 as usize].nodes
+    }
+
+    #[inline(always)]
+    pub fn element_slot(&self, array: NodeId) -> SlotId {
+        self.node(array).first_slot
+    }
+
+    /// Lets places start again from zero, and gives each node to be emptied.
+    pub fn end_segment(&mut self) -> impl Iterator<Item = (NodeId, &mut Node, &mut About)> {
+        self.slots.iter_mut().for_each(|slot| slot.last_place = NO_PLACE);
+        (0..).zip(self.nodes.iter_mut().zip(&mut self.about)).map(|(id, (node, about))| (NodeId(id), node, about))
+    }
+
+    /// Finds or adds the slot of a field of `object`.
+    #[inline(always)]
+    pub fn slot_of(&mut self, object: NodeId, previous: Option<SlotId>, field: Field<'_>) -> Result<SlotId> {
+        let guess = *self.guess(object, previous);
+        if self.slots.get(guess.0 as usize).is_some_and(|slot| field.is_named(&slot.name)) {
+            return Ok(guess);
+        }
+        let slot = self.look_up(object, field)?;
+        *self.guess(object, previous) = slot;
+        Ok(slot)
+    }
+
+    /// Whether this is the slot's first visit at this place.
+    #[inline(always)]
+    pub fn visit(&mut self, slot: SlotId, place: u32) -> bool {
+        std::mem::replace(&mut self.slots[slot.0 as usize].last_place, place) != place
+    }
+
+    /// Finds or adds the slot's node for a type, and notes that it has a value at `place`.
+    #[inline(always)]
+    pub fn mark(&mut self, slot: SlotId, kind: Type, place: u32) -> Result<NodeId> {
+        let id = match self.nodes_of(slot).iter().find(|(known, _)| *known == kind) {
+            Some(&(_, id)) => id,
+            None => self.add_node(slot, kind)?,
+        };
+        let node = self.node_mut(id);
+        if node.open_end != place {
+            node.close_span();
+            node.open_start = place;
+        }
+        node.open_end = place + 1;
+        Ok(id)
+    }
+
+    /// As in `orders[].sku`.
+    pub fn path(&self, slot: SlotId) -> String {
+        let parent = self.about(self.slots[slot.0 as usize].parent);
+        match (parent.owner, parent.kind) {
+            (NO_SLOT, _) => self.name(slot).into(),
+            (owner, Type::Array) => self.path(owner) + "[]",
+            (owner, _) => self.path(owner) + "." + self.name(slot),
+        }
+    }
+
+    #[inline(always)]
+    fn guess(&mut self, object: NodeId, previous: Option<SlotId>) -> &mut SlotId {
+        match previous {
+            Some(previous) => &mut self.slots[previous.0 as usize].follower,
+            None => &mut self.node_mut(object).first_slot,
+        }
+    }
+
+    #[inline]
+    fn look_up(&mut self, object: NodeId, field: Field<'_>) -> Result<SlotId> {
+        let hash = self.hasher.hash_one((object, field.name().as_bytes()));
+        let is_it = |id: &SlotId| {
+            let slot = &self.slots[id.0 as usize];
+            slot.parent == object && field.is_named(&slot.name)
+        };
+        match self.by_name.find(hash, is_it) {
+            Some(&slot) => Ok(slot),
+            None => self.add_field(object, field.name(), hash),
+        }
+    }
+
+    #[cold]
+    fn add_field(&mut self, object: NodeId, name: &BStr, hash: u64) -> Result<SlotId> {
+        let above = if object == ROOT { String::new() } else { self.path(self.about(object).owner) + "." };
+        let is_short = above.len() + name.len() <= LONGEST_PATH;
+        let start = BStr::new(&name[..name.len().min(60)]);
+        ensure!(is_short, BadValue, "the path '{above}{start}...' is longer than {LONGEST_PATH} bytes");
+        ensure!(str::from_utf8(name).is_ok(), BadValue, "the name of the field '{above}{name}' is not UTF-8");
+        // An object with no fields is already a column.
+        self.add_columns(!self.about(object).slots.is_empty())?;
+        let slot = self.push_slot(object, name);
+        let rehash = |id: &SlotId| {
+            let slot = &self.slots[id.0 as usize];
+            self.hasher.hash_one((slot.parent, &slot.name[..]))
+        };
+        self.by_name.insert_unique(hash, slot, rehash);
+        Ok(slot)
+    }
+
+    #[cold]
+    fn add_node(&mut self, slot: SlotId, kind: Type) -> Result<NodeId> {
+        // So is a slot that has held only nulls.
+        self.add_columns(!self.nodes_of(slot).is_empty())?;
+        let node = self.push_node(kind, slot);
+        self.slots[slot.0 as usize].nodes.push((kind, node));
+        if kind == Type::Array {
+            self.node_mut(node).first_slot = self.push_slot(node, b"");
+        }
+        Ok(node)
+    }
+
+    fn add_columns(&mut self, is_one_more: bool) -> Result<()> {
+        self.columns += usize::from(is_one_more);
+        match (self.columns > MAX_COLUMNS, self.nodes.len() > MAX_NODES) {
+            (true, _) => Err(self.too_wide(format!("{MAX_COLUMNS} columns"))),
+            (_, true) => Err(self.too_wide(format!("{MAX_NODES} columns and groups"))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Blames the object with the most names, which need not be where the last column fell.
+    fn too_wide(&self, limit: String) -> Error {
+        let widest = self.about.iter().max_by_key(|about| about.slots.len()).unwrap_or(self.about(ROOT));
+        let place =
+            if widest.owner == NO_SLOT { "the top level".into() } else { format!("'{}'", self.path(widest.owner)) };
+        error!(
+            BadValue,
+            "the documents need more than {limit}: {place} has {} different field names, such as '{}'. If those \
+             are data, turn them into values with $objectToArray, or leave them out with $unset",
+            widest.slots.len(),
+            widest.slots.last().map_or("", |&slot| self.name(slot))
+        )
+    }
+
+    fn push_slot(&mut self, parent: NodeId, name: &[u8]) -> SlotId {
+        let slot = SlotId(self.slots.len() as u32);
+        self.slots.push(Slot {
+            name: name.into(),
+            nodes: SmallVec::new(),
+            parent,
+            follower: NO_SLOT,
+            last_place: NO_PLACE,
+        });
+        self.about[parent.0 as usize].slots.push(slot);
+        slot
+    }
+
+    fn push_node(&mut self, kind: Type, owner: SlotId) -> NodeId {
+        let (values, spans) = Default::default();
+        self.nodes.push(Node { values, spans, open_start: 0, open_end: 0, places: 0, first_slot: NO_SLOT });
+        self.about.push(About { kind, slots: Vec::new(), digits: Digits::default(), owner });
+        NodeId(self.nodes.len() as u32 - 1)
+    }
+}
