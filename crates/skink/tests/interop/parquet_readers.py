@@ -9,6 +9,7 @@ import datetime
 import decimal
 import json
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -36,7 +37,7 @@ SCALARS: list[Callable[[random.Random], Any]] = [
     lambda _: bson.MaxKey(),
     lambda _: bson.Code("f()"),
     lambda _: bson.Code("f()", {"x": 1}),
-    lambda _: bson.Regex("a/b", "i"),
+    lambda _: bson.Regex("a/b", int(re.IGNORECASE)),
     lambda _: bson.Binary.from_uuid(UUID),
     lambda rng: rng.random() < 0.5,
     lambda rng: rng.randrange(-(2**31), 2**31),
@@ -177,13 +178,21 @@ class Checks:
         types = {tuple(path): name for path, name in metadata["types"]}
         expected = [as_stored(document, (), types) for document in documents]
         assert_same(pyarrow.parquet.read_table(self.parquet).to_pylist(), expected, f"PyArrow, {context}")
-        assert_same(self.duck.read_parquet(str(self.parquet)).to_arrow_table().to_pylist(), expected, f"DuckDB, {context}")
+        assert_same(
+            self.duck.read_parquet(str(self.parquet)).to_arrow_table().to_pylist(), expected, f"DuckDB, {context}"
+        )
         assert_same(self.imported(self.parquet), documents, f"Skink, {context}")
 
     def statistics_hide_no_row(self) -> None:
         def row(n: int) -> dict[str, Any]:
             price = bson.Decimal128(decimal.Decimal(n - 500).scaleb(-2))
-            return {"i": n - 500, "s": "aé"[n % 2] + str(n), "f": float("nan") if n == 3 else n / 2, "d": price, "b": n > 990}
+            return {
+                "i": n - 500,
+                "s": "aé"[n % 2] + str(n),
+                "f": float("nan") if n == 3 else n / 2,
+                "d": price,
+                "b": n > 990,
+            }
 
         self.write([row(n) for n in range(1000)], "--max-row-group-size", "4KB")
         counts = {"i < -490": 10, "s = 'é777'": 1, "s > 'z'": 500, "f = 'NaN'": 1, "f <= 0": 1, "d < -4.9": 10, "b": 9}
@@ -229,7 +238,12 @@ def main(skink: str, *files: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         checks = Checks(skink, Path(folder))
         for seed in SEEDS:
-            options = ["--compression", COMPRESSIONS[seed // 4 % 4], "--max-row-group-size", ["5KB", "1MB"][seed % 3 % 2]]
+            options = [
+                "--compression",
+                COMPRESSIONS[seed // 4 % 4],
+                "--max-row-group-size",
+                ["5KB", "1MB"][seed % 3 % 2],
+            ]
             checks.all_read_the_same(random_documents(seed), f"seed {seed}", *options)
         checks.all_read_the_same([], "no documents")
         checks.all_read_the_same([{}, {}], "no fields")

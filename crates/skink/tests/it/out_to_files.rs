@@ -100,7 +100,7 @@ fn what_is_not_allowed_or_not_built_is_refused_by_name() {
         ("file: {filename: 'x', format: {name: 'csv'}}", "the format 'csv'"),
         ("file: {filename: 'x', format: {name: 'parquet', maxFileSize: 'huge'}}", "not a size"),
         ("file: {filename: 'x', format: {name: 'parquet', columnCompression: 'lzo'}}", "snappy"),
-        ("file: {filename: 'x', PARQUET}}}, {$match: {a: {", "must be the last stage"),
+        ("file: {filename: 'x', PARQUET}}}, {$match: {", "must be the last stage"),
     ] {
         let message = run(&mut socket, &format!("{{$out: {{{}}}}}", target.replace("PARQUET", PARQUET)));
         assert!(message.contains(expected), "{target}: {message}");
