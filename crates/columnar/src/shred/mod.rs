@@ -2,6 +2,7 @@
 //!
 //! Invariant: the work for a document follows its own size. No node that it lacks is touched.
 
+mod name;
 mod numbers;
 mod spill;
 mod tree;

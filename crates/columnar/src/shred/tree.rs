@@ -4,14 +4,15 @@
 //! *places* (its objects, or its arrays' elements) at which it has a value. So a node catches up with its parent in one
 //! step when it is next written, and a new node is already back-filled.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use skink_value::{BStr, ByteSlice, Error, Field, Result, ensure, error};
+use skink_value::{BStr, ByteSlice, Error, Field, Result, bail, ensure, error};
 use smallvec::SmallVec;
 
 use super::Digits;
+use super::name::Name;
 use crate::types::Type;
 
 pub const MAX_COLUMNS: usize = 10_000;
@@ -20,7 +21,7 @@ const MAX_NODES: usize = 4 * MAX_COLUMNS;
 /// A file repeats each column's path in every row group.
 const LONGEST_PATH: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,8 +33,7 @@ const NO_PLACE: u32 = u32::MAX;
 
 /// A field of an object, or the elements of an array.
 struct Slot {
-    /// Valid UTF-8.
-    name: SmallVec<[u8; 16]>,
+    name: Name,
     nodes: SmallVec<[(Type, NodeId); 2]>,
     parent: NodeId,
     /// The field that came next last time. Most documents repeat an order, and then no name is hashed.
@@ -73,6 +73,7 @@ pub struct Tree {
 }
 
 impl Node {
+    #[inline(always)]
     pub fn close_span(&mut self) {
         if self.open_start < self.open_end {
             let span = u64::from(self.open_start) | u64::from(self.open_end) << 32;
@@ -113,9 +114,10 @@ impl Tree {
     }
 
     pub fn name(&self, slot: SlotId) -> &str {
-        str::from_utf8(&self.slots[slot.0 as usize].name).unwrap_or_default()
+        self.slots[slot.0 as usize].name.as_str()
     }
 
+    #[inline(always)]
     pub fn nodes_of(&self, slot: SlotId) -> &[(Type, NodeId)] {
         &self.slots[slot.0 as usize].nodes
     }
@@ -135,7 +137,7 @@ impl Tree {
     #[inline(always)]
     pub fn slot_of(&mut self, object: NodeId, previous: Option<SlotId>, field: Field<'_>) -> Result<SlotId> {
         let guess = *self.guess(object, previous);
-        if self.slots.get(guess.0 as usize).is_some_and(|slot| field.is_named(&slot.name)) {
+        if self.slots.get(guess.0 as usize).is_some_and(|slot| slot.name.is(field.name())) {
             return Ok(guess);
         }
         let slot = self.look_up(object, field)?;
@@ -185,10 +187,10 @@ impl Tree {
 
     #[inline]
     fn look_up(&mut self, object: NodeId, field: Field<'_>) -> Result<SlotId> {
-        let hash = self.hasher.hash_one((object, field.name().as_bytes()));
+        let hash = hash_field(&self.hasher, object, field.name());
         let is_it = |id: &SlotId| {
             let slot = &self.slots[id.0 as usize];
-            slot.parent == object && field.is_named(&slot.name)
+            slot.parent == object && slot.name.is(field.name())
         };
         match self.by_name.find(hash, is_it) {
             Some(&slot) => Ok(slot),
@@ -202,13 +204,13 @@ impl Tree {
         let is_short = above.len() + name.len() <= LONGEST_PATH;
         let start = BStr::new(&name[..name.len().min(60)]);
         ensure!(is_short, BadValue, "the path '{above}{start}...' is longer than {LONGEST_PATH} bytes");
-        ensure!(str::from_utf8(name).is_ok(), BadValue, "the name of the field '{above}{name}' is not UTF-8");
+        let Ok(name) = name.to_str() else { bail!(BadValue, "the name of the field '{above}{name}' is not UTF-8") };
         // An object with no fields is already a column.
         self.add_columns(!self.about(object).slots.is_empty())?;
         let slot = self.push_slot(object, name);
         let rehash = |id: &SlotId| {
             let slot = &self.slots[id.0 as usize];
-            self.hasher.hash_one((slot.parent, &slot.name[..]))
+            hash_field(&self.hasher, slot.parent, slot.name.as_str().as_bytes())
         };
         self.by_name.insert_unique(hash, slot, rehash);
         Ok(slot)
@@ -221,7 +223,7 @@ impl Tree {
         let node = self.push_node(kind, slot);
         self.slots[slot.0 as usize].nodes.push((kind, node));
         if kind == Type::Array {
-            self.node_mut(node).first_slot = self.push_slot(node, b"");
+            self.node_mut(node).first_slot = self.push_slot(node, "");
         }
         Ok(node)
     }
@@ -249,10 +251,10 @@ impl Tree {
         )
     }
 
-    fn push_slot(&mut self, parent: NodeId, name: &[u8]) -> SlotId {
+    fn push_slot(&mut self, parent: NodeId, name: &str) -> SlotId {
         let slot = SlotId(self.slots.len() as u32);
         self.slots.push(Slot {
-            name: name.into(),
+            name: Name::new(name),
             nodes: SmallVec::new(),
             parent,
             follower: NO_SLOT,
@@ -268,4 +270,12 @@ impl Tree {
         self.about.push(About { kind, slots: Vec::new(), digits: Digits::default(), owner });
         NodeId(self.nodes.len() as u32 - 1)
     }
+}
+
+#[inline(always)]
+fn hash_field(state: &RandomState, object: NodeId, name: &[u8]) -> u64 {
+    let mut hasher = state.build_hasher();
+    hasher.write_u32(object.0);
+    hasher.write(name);
+    hasher.finish()
 }

@@ -49,7 +49,7 @@ impl LevelEncoder {
         self.header = None;
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_run(&mut self) {
         let mut count = std::mem::take(&mut self.count);
         while count > 0 {
@@ -70,7 +70,7 @@ impl LevelEncoder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_group(&mut self) {
         match self.header {
             Some(header) if self.bytes[header] < FULL_HEADER => self.bytes[header] += 2,

@@ -79,6 +79,15 @@ fn indexes_of_every_width_come_back() {
 }
 
 #[test]
+fn names_that_differ_in_one_place_are_different_columns() {
+    let name = |length: usize, place: usize| format!("{}y{}", "x".repeat(place), "x".repeat(length - place - 1));
+    let names =
+        (1..=20).flat_map(|length| (0..length).map(move |place| name(length, place)).chain(["x".repeat(length)]));
+    let documents: Vec<_> = names.map(|name| DocBuf::new().push(name, 1).clone()).collect();
+    assert_same(&read(&write(&documents, Options::default())), &documents, "names");
+}
+
+#[test]
 fn the_deepest_documents_come_back() {
     let nest = |wrap: fn(ValueBuf) -> ValueBuf| doc! { "a": (0..170).fold(ValueBuf::new(1), |inner, _| wrap(inner)) };
     let documents =

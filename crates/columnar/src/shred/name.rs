@@ -1,0 +1,39 @@
+//! Compares field names a word at a time.
+
+/// Up to this length, a name's two ends are all of it.
+const LONGEST_SHORT: usize = 16;
+
+pub struct Name {
+    ends: (u64, u64),
+    text: Box<str>,
+}
+
+impl Name {
+    pub fn new(text: &str) -> Self {
+        Self { ends: ends(text.as_bytes()), text: text.into() }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    #[inline(always)]
+    pub fn is(&self, name: &[u8]) -> bool {
+        self.text.len() == name.len()
+            && self.ends == ends(name)
+            && (name.len() <= LONGEST_SHORT || self.text.as_bytes() == name)
+    }
+}
+
+#[inline(always)]
+fn ends(name: &[u8]) -> (u64, u64) {
+    if let (Some(&head), Some(&tail)) = (name.first_chunk(), name.last_chunk()) {
+        (u64::from_le_bytes(head), u64::from_le_bytes(tail))
+    } else if let (Some(&head), Some(&tail)) = (name.first_chunk(), name.last_chunk()) {
+        (u32::from_le_bytes(head).into(), u32::from_le_bytes(tail).into())
+    } else if let (Some(&first), Some(&last)) = (name.first(), name.last()) {
+        (u16::from_le_bytes([first, name[name.len() / 2]]).into(), last.into())
+    } else {
+        (0, 0)
+    }
+}
