@@ -13,6 +13,7 @@ mod read;
 mod shred;
 mod staging;
 mod types;
+mod words;
 mod write;
 
 pub use options::{Compression, Options, parse_size};

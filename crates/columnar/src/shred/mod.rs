@@ -2,7 +2,6 @@
 //!
 //! Invariant: the work for a document follows its own size. No node that it lacks is touched.
 
-mod name;
 mod numbers;
 mod spill;
 mod tree;
@@ -23,13 +22,14 @@ const MAX_DEPTH: usize = 30;
 /// Readers keep times as 64 bits of microseconds, and fail a whole column over one that does not fit.
 const FARTHEST_DATE: u64 = i64::MAX as u64 / 1000;
 
-/// The most BSON whose values wait in memory.
-const LARGEST_SEGMENT: u64 = 16 << 20;
+/// How much BSON is shredded between spills. Small segments stay in the CPU's cache, but each has a cost for every node.
+const SEGMENT_SIZES: (u64, u64) = (1 << 20, 16 << 20);
+const SEGMENT_SIZE_PER_NODE: u64 = 32 << 10;
 
 pub struct Shredder {
     tree: Tree,
     spill: spill::Spill,
-    segment_size: u64,
+    row_group_size: u64,
     /// Of the documents since the last spill.
     rows: u32,
     size: u64,
@@ -37,13 +37,13 @@ pub struct Shredder {
 
 impl Shredder {
     pub fn new(spill_folder: &Path, row_group_size: u64) -> Result<Self> {
-        let segment_size = row_group_size / row_group_size.div_ceil(LARGEST_SEGMENT);
-        Ok(Self { tree: Tree::new(), spill: spill::Spill::new(spill_folder)?, segment_size, rows: 0, size: 0 })
+        Ok(Self { tree: Tree::new(), spill: spill::Spill::new(spill_folder)?, row_group_size, rows: 0, size: 0 })
     }
 
     /// After an error the tree holds part of a document, and is of no use.
     pub fn push(&mut self, document: &Doc) -> Result<()> {
-        if self.size + document.size() as u64 > self.segment_size {
+        let best_size = (self.tree.node_count() * SEGMENT_SIZE_PER_NODE).clamp(SEGMENT_SIZES.0, SEGMENT_SIZES.1);
+        if self.size + document.size() as u64 > best_size.min(self.row_group_size) {
             self.spill_segment()?;
         }
         put_fields(&mut self.tree, ROOT, self.rows, document, 0)?;

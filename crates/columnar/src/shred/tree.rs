@@ -12,8 +12,8 @@ use skink_value::{BStr, ByteSlice, Error, Field, Result, bail, ensure, error};
 use smallvec::SmallVec;
 
 use super::Digits;
-use super::name::Name;
 use crate::types::Type;
+use crate::words::Name;
 
 pub const MAX_COLUMNS: usize = 10_000;
 /// Objects and arrays count too.
@@ -107,6 +107,10 @@ impl Tree {
     #[inline(always)]
     pub fn node_mut(&mut self, node: NodeId) -> &mut Node {
         &mut self.nodes[node.0 as usize]
+    }
+
+    pub fn node_count(&self) -> u64 {
+        self.nodes.len() as u64
     }
 
     pub fn about(&self, node: NodeId) -> &About {

@@ -88,19 +88,18 @@ impl<'a> Chunk<'a> {
         // Those of the open page's values that have been moved to it.
         let mut moved = self.page_values;
         for &Run { repetition, definition, mut count } in &levels.runs {
+            let is_present = definition == PRESENT;
             while count > 0 {
-                if repetition == 0 && (self.page_values >= most_values || self.page_entries >= MOST_PAGE_ENTRIES) {
+                if (self.page_values >= most_values || self.page_entries >= MOST_PAGE_ENTRIES) && repetition == 0 {
                     let values = split(plain, self.bounds.width()).take((self.page_values - moved) as usize);
                     let (these, later) = plain.split_at(values.map(<[u8]>::len).sum());
                     self.tools.plain.extend_from_slice(these);
                     self.end_page()?;
                     (plain, moved) = (later, 0);
                 }
-                let mut taken = count;
-                if definition == PRESENT {
-                    taken = if repetition == 0 { count.min(most_values - self.page_values) } else { count };
-                    self.page_values += taken;
-                }
+                let room = most_values.saturating_sub(self.page_values);
+                let taken = if count > room && is_present && repetition == 0 { room } else { count };
+                self.page_values += u32::from(is_present) * taken;
                 self.definitions.put(definition.min(highest), taken);
                 self.repetitions.put(repetition, taken);
                 self.page_entries += taken;

@@ -7,6 +7,7 @@ use hashbrown::HashTable;
 
 use super::hybrid::append_indexes;
 use super::values::split;
+use crate::words::is_same;
 
 const LARGEST: usize = 1 << 20;
 
@@ -51,6 +52,11 @@ impl Dictionary {
     }
 
     #[inline(always)]
+    fn stored(&self, start: u32, size: usize) -> &[u8] {
+        self.plain.get(start as usize..start as usize + size).unwrap_or_default()
+    }
+
+    #[inline(always)]
     fn index(&mut self, values: &[u8], count: usize, width: Option<usize>) -> bool {
         // If hardly any of the first eighth repeat, there are several times more distinct values than a page has room for.
         let trial = if self.len == 0 { (count / 8).max(128) } else { usize::MAX };
@@ -61,7 +67,8 @@ impl Dictionary {
         };
         for value in split(values, width) {
             let code = hash(value);
-            let index = match self.table.find(code, |&(start, _)| self.plain[start as usize..].starts_with(value)) {
+            let found = self.table.iter_hash(code).find(|&&(start, _)| is_same(self.stored(start, value.len()), value));
+            let index = match found {
                 Some(&(_, index)) => index,
                 None => {
                     let is_hopeless = self.len as usize == trial && self.indexes.len() - trial <= trial / 100;

@@ -1,30 +1,32 @@
 //! Parquet's hybrid of run lengths and bit packing, for levels and for a dictionary's indexes.
 
+/// The most bits that are packed in one step. A longer run is counted instead.
+const MOST_PACKED_BITS: u32 = 56;
+
 /// Takes levels a run at a time, in time that does not depend on the run's length.
 pub struct LevelEncoder {
     /// From 0, for a column that has no such levels, to 7.
     width: u32,
-    /// A one at the place of each of eight levels.
+    /// A one at the place of each level that a step can pack.
     spreader: u64,
     bytes: Vec<u8>,
     /// The run that may still grow.
     level: u8,
     count: u32,
-    /// Fewer than eight levels that await packing.
-    group: u64,
-    grouped: u32,
-    /// Where the header of the open packed run is.
-    header: Option<usize>,
+    /// The whole bytes of the open packed run, the bits after them, and how many levels it has.
+    packed: Vec<u8>,
+    bits: u64,
+    held: u32,
+    packed_count: u32,
+    is_after_long_run: bool,
 }
-
-/// The header of a packed run of 63 groups, which is the most that one byte counts.
-const FULL_HEADER: u8 = 63 << 1 | 1;
 
 impl LevelEncoder {
     pub fn new(highest: i16) -> Self {
         let width = i16::BITS - highest.leading_zeros();
-        let spreader = (0..8).fold(0, |ones, place| ones | 1 << (place * width));
-        Self { width, spreader, bytes: Vec::new(), level: 0, count: 0, group: 0, grouped: 0, header: None }
+        let spreader = (0..MOST_PACKED_BITS / width.max(1)).fold(0, |ones, place| ones | 1 << (place * width));
+        let (bytes, level, count, packed, bits, held, packed_count, is_after_long_run) = Default::default();
+        Self { width, spreader, bytes, level, count, packed, bits, held, packed_count, is_after_long_run }
     }
 
     #[inline(always)]
@@ -38,51 +40,54 @@ impl LevelEncoder {
 
     /// Appends them as a page has them, and starts again.
     pub fn drain_into(&mut self, page: &mut Vec<u8>) {
+        if self.width == 0 {
+            self.count = 0;
+            return;
+        }
         self.end_run();
-        if self.grouped > 0 {
-            self.end_group();
-        }
-        if self.width > 0 {
-            crate::shred::append_sized(page, &self.bytes);
-        }
+        self.end_packed_run();
+        crate::shred::append_sized(page, &self.bytes);
         self.bytes.clear();
-        self.header = None;
     }
 
     #[inline(always)]
     fn end_run(&mut self) {
         let mut count = std::mem::take(&mut self.count);
-        while count > 0 {
-            if self.grouped == 0 && count >= 8 {
-                append_varint(&mut self.bytes, u64::from(count) << 1);
-                self.bytes.push(self.level);
-                self.header = None;
-                return;
-            }
-            let taken = count.min(8 - self.grouped);
-            let levels = (self.spreader * u64::from(self.level)) & ((1 << (taken * self.width)) - 1);
-            self.group |= levels << (self.grouped * self.width);
-            self.grouped += taken;
-            count -= taken;
-            if self.grouped == 8 {
-                self.end_group();
-            }
+        let is_long = count * self.width > MOST_PACKED_BITS;
+        // A lone value between two gaps is counted too, which takes no more bytes than packing eight.
+        let follows_long = std::mem::replace(&mut self.is_after_long_run, is_long);
+        if !is_long && (!follows_long || count == 0) {
+            return self.pack(count);
         }
+        if self.packed_count > 0 {
+            count -= self.end_packed_run();
+        }
+        append_varint(&mut self.bytes, u64::from(count) << 1);
+        self.bytes.push(self.level);
     }
 
+    /// Has no branch that depends on the levels, which no CPU could predict.
     #[inline(always)]
-    fn end_group(&mut self) {
-        match self.header {
-            Some(header) if self.bytes[header] < FULL_HEADER => self.bytes[header] += 2,
-            _ => {
-                self.header = Some(self.bytes.len());
-                self.bytes.push(1 << 1 | 1);
-            }
+    fn pack(&mut self, count: u32) {
+        let size = count * self.width;
+        self.bits |= ((self.spreader * u64::from(self.level)) & ((1 << size) - 1)) << self.held;
+        self.held += size;
+        self.packed_count += count;
+        let end = self.packed.len() + self.held as usize / 8;
+        self.packed.extend_from_slice(&self.bits.to_le_bytes());
+        self.packed.truncate(end);
+        (self.bits, self.held) = (self.bits >> (self.held & !7), self.held & 7);
+    }
+
+    /// Fills it to a multiple of eight with the level in hand, and returns how many that took.
+    fn end_packed_run(&mut self) -> u32 {
+        let filling = self.packed_count.wrapping_neg() % 8;
+        if self.packed_count > 0 {
+            self.pack(filling);
+            append_varint(&mut self.bytes, u64::from(std::mem::take(&mut self.packed_count) / 8) << 1 | 1);
+            self.bytes.append(&mut self.packed);
         }
-        let end = self.bytes.len() + self.width as usize;
-        self.bytes.extend_from_slice(&self.group.to_le_bytes());
-        self.bytes.truncate(end);
-        (self.group, self.grouped) = (0, 0);
+        filling
     }
 }
 

@@ -121,9 +121,9 @@ impl Levels {
             for length in lengths.by_ref().take(run.count as usize) {
                 self.present += length;
                 self.next.push(Run { definition: if length == 0 { empty } else { PRESENT }, count: 1, ..run });
-                if length > 1 {
-                    self.next.push(Run { repetition, definition: PRESENT, count: length - 1 });
-                }
+                // Taking it back is cheaper than a branch on each length.
+                self.next.push(Run { repetition, definition: PRESENT, count: length.saturating_sub(1) });
+                self.next.truncate(self.next.len() - usize::from(length < 2));
             }
         }
         std::mem::swap(&mut self.runs, &mut self.next);

@@ -1,4 +1,4 @@
-//! Compares field names a word at a time.
+//! Compares short strings, such as field names, a word at a time. A call to `memcmp` takes longer than they do.
 
 /// Up to this length, a name's two ends are all of it.
 const LONGEST_SHORT: usize = 16;
@@ -23,6 +23,11 @@ impl Name {
             && self.ends == ends(name)
             && (name.len() <= LONGEST_SHORT || self.text.as_bytes() == name)
     }
+}
+
+#[inline(always)]
+pub fn is_same(one: &[u8], other: &[u8]) -> bool {
+    one.len() == other.len() && ends(one) == ends(other) && (one.len() <= LONGEST_SHORT || one == other)
 }
 
 #[inline(always)]
