@@ -13,7 +13,7 @@ use crate::{Error, Result, State};
 
 const LONGEST_TEXT: usize = 16 << 20;
 /// A token takes about a hundred bytes, and its part of the tree several times that.
-const MOST_TOKENS: usize = 500_000;
+const MOST_TOKENS: usize = 2_000_000;
 const DEEPEST_NESTING: usize = 100;
 /// The parser builds `a + b + c` without recursion, but what it builds is as deep as it is long.
 const LONGEST_CHAIN: usize = 10_000;
@@ -87,21 +87,21 @@ fn with_stack<T>(tokens: usize, body: impl FnOnce() -> T) -> T {
 }
 
 pub fn parse(text: &str) -> Result<Vec<Statement>> {
-    let (source, tokens) = (Arc::<str>::from(text), tokenize(text)?);
+    let (source, mut rest) = (Arc::<str>::from(text), tokenize(text)?.into_iter());
     let (mut statements, mut offsets) = (Vec::new(), Offsets { text, offset: 0, location: Location::new(1, 1) });
-    for tokens in tokens.split(|token| token.token == Token::SemiColon) {
+    while rest.len() > 0 {
+        let tokens: Vec<_> = rest.by_ref().take_while(|token| token.token != Token::SemiColon).collect();
         let words: Vec<_> = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).collect();
         let (Some(first), Some(last)) = (words.first(), words.last()) else { continue };
         check_chains(&words).map_err(|error| error.at(position(text, first.span.start)))?;
-        let tree = parse_whole(text, tokens.to_vec(), Parser::parse_statement)?;
         statements.push(Statement(Arc::new(Parsed {
-            tree,
             source: Arc::clone(&source),
             range: offsets.advance_to(first.span.start)..offsets.advance_to(last.span.end),
             start: first.span.start,
             tokens: words.len(),
             parameters: count_parameters(&words)?,
             mentions: count_mentions(&words),
+            tree: parse_whole(text, tokens, Parser::parse_statement)?,
         })));
     }
     Ok(statements)

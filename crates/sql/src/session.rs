@@ -392,7 +392,7 @@ impl Session {
                 Drop { object_type, if_exists, names, purge: false, temporary: false, table: None, .. } => {
                     return define::drop_objects(binder, *object_type, names, *if_exists);
                 }
-                CreateTable(create) => define::create_table(binder, create),
+                CreateTable(create) => statements::create_table(binder, create),
                 Truncate(truncate) => define::truncate(binder, truncate),
                 other => statements::prepare(binder, other).and_then(|prepared| prepared.run(binder)),
             };

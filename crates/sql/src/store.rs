@@ -25,8 +25,6 @@ pub enum Action {
     DropIndex,
     ListCollections,
     ListIndexes,
-    CollMod,
-    Rename,
 }
 
 /// Says whether the caller may do something, here and now.

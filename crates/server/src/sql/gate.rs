@@ -37,9 +37,6 @@ impl skink_sql::Gate for Gate<'_> {
             Action::DropIndex => actions!("dropIndex"),
             Action::ListCollections => actions!("listCollections"),
             Action::ListIndexes => actions!("listIndexes"),
-            Action::CollMod => actions!("collMod"),
-            // With `find`, a new name cannot open what the old one hid.
-            Action::Rename => actions!("renameCollectionSameDB find"),
         };
         ensure!(
             self.allows(needed, resource),

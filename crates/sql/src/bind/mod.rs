@@ -6,9 +6,12 @@ mod from;
 mod grouping;
 mod literal;
 mod names;
+mod outputs;
+mod predicate;
 mod query;
 mod select;
 mod types;
+mod window;
 
 use std::rc::Rc;
 
@@ -74,7 +77,7 @@ struct Block {
 }
 
 /// What the expression being bound may hold. Each allows what those before it do.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Clause {
     #[default]
     Plain,

@@ -34,7 +34,7 @@ pub struct Planner<'a, 'r> {
 }
 
 enum Access {
-    Table(Scan),
+    Table(Box<Scan>),
     Plan(Node),
 }
 
@@ -187,7 +187,7 @@ impl Planner<'_, '_> {
         let wanted =
             || wanted.iter().chain(conditions.iter().flat_map(|condition| &condition.reads)).copied().collect();
         let access = match source {
-            Source::Table(place) => Access::Table(self.scans[place].clone()),
+            Source::Table(place) => Access::Table(Box::new(self.scans[place].clone())),
             Source::Plan(node, _) => Access::Plan(node),
             Source::Full(parts, on) => {
                 let ([left, right], wanted) = (*parts, wanted());
@@ -359,9 +359,9 @@ fn matching(conditions: Vec<Expr>, inner: &Slots, wanted: &Slots) -> Matching {
 fn look_up(item: Item, on: Vec<Expr>, step: Step, outer_rows: Option<f64>, wanted: &Slots) -> Node {
     let matches = step.rows / outer_rows.unwrap_or(1.0);
     // A given document changes from one run to the next, and must not be remembered.
-    let is_given = matches!(&item.access, Access::Table(Scan { origin: Origin::Given(_), .. }));
+    let is_given = matches!(&item.access, Access::Table(scan) if matches!(scan.origin, Origin::Given(_)));
     let (whole, query) = match item.access {
-        Access::Table(scan) => (Node::new(scan.clone(), []), Some(Node::new(scan, []))),
+        Access::Table(scan) => (Node::new(Scan::clone(&scan), []), Some(Node::new(*scan, []))),
         Access::Plan(node) => (node, None),
     };
     let (whole, matching) = (whole.estimating(item.estimate.rows), matching(on, &item.slots, wanted));

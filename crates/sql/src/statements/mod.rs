@@ -1,5 +1,6 @@
 //! Runs the statements that read or change data and schema. Each runs within the transaction that it is given.
 
+mod create_table;
 pub mod define;
 mod document;
 mod insert;
@@ -11,6 +12,7 @@ use std::time::Instant;
 
 use sqlparser::ast::{self, AnalyzeFormat, AnalyzeFormatKind, Ident, SetExpr, Statement};
 
+pub use self::create_table::create_table;
 use crate::bind::{Binder, Parameters, Query};
 use crate::error::refuse;
 use crate::plan::{Origin, RowStore, Source};

@@ -42,7 +42,7 @@ fn no_statement_exhausts_the_stack_or_the_memory() {
         (nested("", ", 1 UNION SELECT 1", 20_000), "54001"),
         (nested("", " UNION SELECT 1", 2000), "54001"),
         (nested("(", "+random() BETWEEN 1 AND 2)", 40), "54001"),
-        (nested("", ",1", 300_000), "54000"),
+        (nested("", ",1", 1_100_000), "54000"),
         (format!("WITH t0 AS (SELECT 'a' AS x){doubling} SELECT * FROM t39"), "54000"),
         ("SELECT repeat('a', 1e12)".to_owned(), "54000"),
         ("SELECT lpad('a', 2000000000)".to_owned(), "54000"),

@@ -31,14 +31,14 @@ impl Packed {
 }
 
 pub enum Job {
-    Done(Result<Packed>),
+    Done(Box<Result<Packed>>),
     Running(mpsc::Receiver<Result<Packed>>),
 }
 
 impl Job {
     pub fn start(body: Vec<u8>, packing: Packing) -> Self {
         let Some(pool) = (packing.compressor != Compressor::None).then(|| PACKERS.as_ref()).flatten() else {
-            return Job::Done(Packed::new(body, packing));
+            return Job::Done(Box::new(Packed::new(body, packing)));
         };
         let (sender, receiver) = mpsc::sync_channel(1);
         pool.spawn(move || _ = sender.send(Packed::new(body, packing)));
@@ -55,7 +55,7 @@ impl Job {
 
     pub fn finish(self) -> Result<Packed> {
         match self {
-            Job::Done(packed) => packed,
+            Job::Done(packed) => *packed,
             Job::Running(receiver) => receiver.recv().map_err(|_| failure("compressing a page failed"))?,
         }
     }
