@@ -31,6 +31,12 @@ pub fn is_same(one: &[u8], other: &[u8]) -> bool {
 }
 
 #[inline(always)]
+pub fn is_ascii(text: &[u8]) -> bool {
+    let (head, tail) = ends(text);
+    if text.len() <= LONGEST_SHORT { (head | tail) & 0x8080_8080_8080_8080 == 0 } else { text.is_ascii() }
+}
+
+#[inline(always)]
 fn ends(name: &[u8]) -> (u64, u64) {
     if let (Some(&head), Some(&tail)) = (name.first_chunk(), name.last_chunk()) {
         (u64::from_le_bytes(head), u64::from_le_bytes(tail))

@@ -49,9 +49,10 @@ fn main() {
 
     let [narrow, wide] = [50, 5000].map(|columns| dump(documents::sparse(columns).take(SPARSE_DOCUMENTS)));
     let values = (SPARSE_DOCUMENTS * documents::SPARSE_FIELDS) as f64;
-    let [narrow, wide] = race([&|| one_pass(&narrow), &|| one_pass(&wide)]).map(|(seconds, _)| seconds * 1e9 / values);
+    let times = race([&|| one_pass(&narrow), &|| one_pass(&wide), &|| two_passes::write(&narrow)]);
+    let [narrow, wide, narrow_in_two] = times.map(|(seconds, _)| seconds * 1e9 / values);
     println!("{SPARSE_DOCUMENTS} documents with {} fields each", documents::SPARSE_FIELDS);
-    println!("  of 50 columns     {narrow:.1} ns a value");
+    println!("  of 50 columns     {narrow:.1} ns a value; two passes take {:.2} times as long", narrow_in_two / narrow);
     println!("  of 5,000 columns  {wide:.1} ns a value: {:.2} times as much", wide / narrow);
 }
 
@@ -77,7 +78,7 @@ fn race<const N: usize>(runners: [&dyn Fn() -> u64; N]) -> [(f64, u64); N] {
 }
 
 fn dump(documents: impl Iterator<Item = DocBuf>) -> Bytes {
-    documents.flat_map(DocBuf::into_bytes).collect()
+    documents.map(DocBuf::into_bytes).collect::<Vec<_>>().concat().into()
 }
 
 fn each(mut dump: &[u8]) -> impl Iterator<Item = &Doc> {

@@ -2,6 +2,7 @@
 //!
 //! Invariant: the work for a document follows its own size. No node that it lacks is touched.
 
+mod node;
 mod numbers;
 mod spill;
 mod tree;
@@ -14,6 +15,7 @@ pub use spill::{Segment, Shelf, Spilled};
 pub use tree::{MAX_COLUMNS, NodeId, ROOT, SlotId, Tree};
 
 use crate::types::{Type, UUID_SUBTYPE, WRAPPED_FIELD};
+use crate::words::is_ascii;
 
 /// Objects and arrays within more than this many others are kept as BSON. A level takes up to three of a schema's,
 /// and readers stop at about a hundred.
@@ -23,7 +25,7 @@ const MAX_DEPTH: usize = 30;
 const FARTHEST_DATE: u64 = i64::MAX as u64 / 1000;
 
 /// How much BSON is shredded between spills. Small segments stay in the CPU's cache, but each has a cost for every node.
-const SEGMENT_SIZES: (u64, u64) = (1 << 20, 16 << 20);
+const SEGMENT_SIZES: (u64, u64) = (1 << 20, 32 << 20);
 const SEGMENT_SIZE_PER_NODE: u64 = 32 << 10;
 
 pub struct Shredder {
@@ -169,5 +171,5 @@ pub fn append_sized(values: &mut Vec<u8>, bytes: &[u8]) {
 
 #[inline(always)]
 fn is_text(bytes: &[u8]) -> bool {
-    bytes.is_ascii() || str::from_utf8(bytes).is_ok()
+    is_ascii(bytes) || str::from_utf8(bytes).is_ok()
 }

@@ -9,9 +9,9 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use skink_value::{BStr, ByteSlice, Error, Field, Result, bail, ensure, error};
-use smallvec::SmallVec;
 
 use super::Digits;
+use super::node::Node;
 use crate::types::Type;
 use crate::words::Name;
 
@@ -31,28 +31,22 @@ pub const ROOT: NodeId = NodeId(0);
 const NO_SLOT: SlotId = SlotId(u32::MAX);
 const NO_PLACE: u32 = u32::MAX;
 
+impl Default for SlotId {
+    fn default() -> Self {
+        NO_SLOT
+    }
+}
+
 /// A field of an object, or the elements of an array.
+#[repr(align(64))]
 struct Slot {
     name: Name,
-    nodes: SmallVec<[(Type, NodeId); 2]>,
+    /// The one that the last value went to.
+    latest: Option<(Type, NodeId)>,
     parent: NodeId,
     /// The field that came next last time. Most documents repeat an order, and then no name is hashed.
     follower: SlotId,
     last_place: u32,
-}
-
-/// What every value touches. It fits one line of the CPU's cache, which counts when there are thousands.
-#[repr(align(64))]
-pub struct Node {
-    /// Of an array, its lengths.
-    pub values: Vec<u8>,
-    /// Pairs of `u32`: the start and the end of each span before the open one.
-    pub spans: Vec<u8>,
-    open_start: u32,
-    open_end: u32,
-    /// How many places it has given to its slots.
-    pub places: u32,
-    first_slot: SlotId,
 }
 
 /// What is seldom needed of a node.
@@ -65,6 +59,8 @@ pub struct About {
 
 pub struct Tree {
     slots: Vec<Slot>,
+    /// For each slot.
+    nodes_by_type: Vec<Vec<(Type, NodeId)>>,
     nodes: Vec<Node>,
     about: Vec<About>,
     by_name: HashTable<SlotId>,
@@ -72,29 +68,10 @@ pub struct Tree {
     columns: usize,
 }
 
-impl Node {
-    #[inline(always)]
-    pub fn close_span(&mut self) {
-        if self.open_start < self.open_end {
-            let span = u64::from(self.open_start) | u64::from(self.open_end) << 32;
-            self.spans.extend_from_slice(&span.to_le_bytes());
-        }
-    }
-
-    /// Keeps only the memory that the last segment used well, or columns that come and go would add up.
-    pub fn empty(&mut self) {
-        for buffer in [&mut self.values, &mut self.spans] {
-            buffer.shrink_to(2 * buffer.len());
-            buffer.clear();
-        }
-        (self.open_start, self.open_end, self.places) = (0, 0, 0);
-    }
-}
-
 impl Tree {
     pub fn new() -> Self {
-        let (slots, nodes, about, by_name, hasher) = Default::default();
-        let mut tree = Self { slots, nodes, about, by_name, hasher, columns: 1 };
+        let (slots, nodes_by_type, nodes, about, by_name, hasher) = Default::default();
+        let mut tree = Self { slots, nodes_by_type, nodes, about, by_name, hasher, columns: 1 };
         tree.push_node(Type::Object, NO_SLOT);
         tree
     }
@@ -121,9 +98,8 @@ impl Tree {
         self.slots[slot.0 as usize].name.as_str()
     }
 
-    #[inline(always)]
     pub fn nodes_of(&self, slot: SlotId) -> &[(Type, NodeId)] {
-        &self.slots[slot.0 as usize].nodes
+        &self.nodes_by_type[slot.0 as usize]
     }
 
     #[inline(always)]
@@ -158,16 +134,11 @@ impl Tree {
     /// Finds or adds the slot's node for a type, and notes that it has a value at `place`.
     #[inline(always)]
     pub fn mark(&mut self, slot: SlotId, kind: Type, place: u32) -> Result<NodeId> {
-        let id = match self.nodes_of(slot).iter().find(|(known, _)| *known == kind) {
-            Some(&(_, id)) => id,
-            None => self.add_node(slot, kind)?,
+        let id = match self.slots[slot.0 as usize].latest {
+            Some((latest, id)) if latest == kind => id,
+            _ => self.change_type(slot, kind)?,
         };
-        let node = self.node_mut(id);
-        if node.open_end != place {
-            node.close_span();
-            node.open_start = place;
-        }
-        node.open_end = place + 1;
+        self.node_mut(id).mark(place);
         Ok(id)
     }
 
@@ -202,6 +173,16 @@ impl Tree {
         }
     }
 
+    #[inline(never)]
+    fn change_type(&mut self, slot: SlotId, kind: Type) -> Result<NodeId> {
+        let id = match self.nodes_of(slot).iter().find(|(known, _)| *known == kind) {
+            Some(&(_, id)) => id,
+            None => self.add_node(slot, kind)?,
+        };
+        self.slots[slot.0 as usize].latest = Some((kind, id));
+        Ok(id)
+    }
+
     #[cold]
     fn add_field(&mut self, object: NodeId, name: &BStr, hash: u64) -> Result<SlotId> {
         let above = if object == ROOT { String::new() } else { self.path(self.about(object).owner) + "." };
@@ -225,7 +206,7 @@ impl Tree {
         // So is a slot that has held only nulls.
         self.add_columns(!self.nodes_of(slot).is_empty())?;
         let node = self.push_node(kind, slot);
-        self.slots[slot.0 as usize].nodes.push((kind, node));
+        self.nodes_by_type[slot.0 as usize].push((kind, node));
         if kind == Type::Array {
             self.node_mut(node).first_slot = self.push_slot(node, "");
         }
@@ -257,20 +238,14 @@ impl Tree {
 
     fn push_slot(&mut self, parent: NodeId, name: &str) -> SlotId {
         let slot = SlotId(self.slots.len() as u32);
-        self.slots.push(Slot {
-            name: Name::new(name),
-            nodes: SmallVec::new(),
-            parent,
-            follower: NO_SLOT,
-            last_place: NO_PLACE,
-        });
+        self.slots.push(Slot { name: Name::new(name), latest: None, parent, follower: NO_SLOT, last_place: NO_PLACE });
+        self.nodes_by_type.push(Vec::new());
         self.about[parent.0 as usize].slots.push(slot);
         slot
     }
 
     fn push_node(&mut self, kind: Type, owner: SlotId) -> NodeId {
-        let (values, spans) = Default::default();
-        self.nodes.push(Node { values, spans, open_start: 0, open_end: 0, places: 0, first_slot: NO_SLOT });
+        self.nodes.push(Node::default());
         self.about.push(About { kind, slots: Vec::new(), digits: Digits::default(), owner });
         NodeId(self.nodes.len() as u32 - 1)
     }

@@ -33,12 +33,12 @@ impl Dictionary {
     pub fn encode(&mut self, values: &[u8], count: usize, width: Option<usize>, page: &mut Vec<u8>) -> bool {
         let (size_before, len_before) = (self.plain.len(), self.len);
         self.indexes.clear();
-        // With a constant width, hashing and comparing a number take no loop.
+        // Each closure gets its own copy of the code. With a constant width, hashing and comparing a number take no loop.
         let fits = match width {
-            Some(4) => self.index(values, count, Some(4)),
-            Some(8) => self.index(values, count, Some(8)),
-            None => self.index(values, count, None),
-            other => self.index(values, count, other),
+            Some(4) => self.index(values, count, || Some(4)),
+            Some(8) => self.index(values, count, || Some(8)),
+            None => self.index(values, count, || None),
+            other => self.index(values, count, || other),
         };
         let bits = (u32::BITS - self.len.saturating_sub(1).leading_zeros()).max(1);
         let pays = fits && self.plain.len() - size_before + count * bits as usize / 8 < values.len();
@@ -56,8 +56,7 @@ impl Dictionary {
         self.plain.get(start as usize..start as usize + size).unwrap_or_default()
     }
 
-    #[inline(always)]
-    fn index(&mut self, values: &[u8], count: usize, width: Option<usize>) -> bool {
+    fn index(&mut self, values: &[u8], count: usize, width: impl Fn() -> Option<usize>) -> bool {
         // If hardly any of the first eighth repeat, there are several times more distinct values than a page has room for.
         let trial = if self.len == 0 { (count / 8).max(128) } else { usize::MAX };
         let hash = |value: &[u8]| {
@@ -65,9 +64,9 @@ impl Dictionary {
             hasher.write(value);
             hasher.finish()
         };
-        for value in split(values, width) {
+        for value in split(values, width()) {
             let code = hash(value);
-            let found = self.table.iter_hash(code).find(|&&(start, _)| is_same(self.stored(start, value.len()), value));
+            let found = self.table.find(code, |&(start, _)| is_same(self.stored(start, value.len()), value));
             let index = match found {
                 Some(&(_, index)) => index,
                 None => {
@@ -75,7 +74,7 @@ impl Dictionary {
                     if is_hopeless || self.plain.len() + value.len() > LARGEST {
                         return false;
                     }
-                    let stored = |start: u32| split(&self.plain[start as usize..], width).next().unwrap_or_default();
+                    let stored = |start: u32| split(&self.plain[start as usize..], width()).next().unwrap_or_default();
                     self.table
                         .insert_unique(code, (self.plain.len() as u32, self.len), |&(start, _)| hash(stored(start)));
                     self.plain.extend_from_slice(value);
