@@ -107,18 +107,71 @@ impl Decimal {
 }
 
 macro_rules! decimal_operators {
-    ($($operator:ident $method:ident,)*) => {$(
+    ($($operator:ident $method:ident $exactly:expr,)*) => {$(
         impl std::ops::$operator for Decimal {
             type Output = Decimal;
 
             fn $method(self, other: Decimal) -> Decimal {
-                dec::Context::<dec::Decimal128>::default().$method(self.into(), other.into()).into()
+                let exactly: fn(Small, Small) -> Option<Small> = $exactly;
+                let exact = Small::of(self).zip(Small::of(other)).and_then(|(a, b)| exactly(a, b)?.to_decimal());
+                exact.unwrap_or_else(|| dec::Context::<dec::Decimal128>::default().$method(self.into(), other.into()).into())
             }
         }
     )*};
 }
 
-decimal_operators! { Add add, Sub sub, Mul mul, Div div, }
+decimal_operators! {
+    Add add Small::plus,
+    Sub sub |a, b| a.plus(Small { negative: !b.negative, ..b }),
+    Mul mul Small::times,
+    Div div |_, _| None,
+}
+
+/// A finite decimal of an ordinary size. Most sums and products need no rounding, and integers make them far faster.
+#[derive(Clone, Copy)]
+struct Small {
+    negative: bool,
+    coefficient: u128,
+    exponent: i32,
+}
+
+impl Small {
+    #[inline]
+    fn of(number: Decimal) -> Option<Self> {
+        match number.parts() {
+            DecimalParts::Finite { negative, coefficient, exponent: exponent @ -1000..=1000 } => {
+                Some(Self { negative, coefficient, exponent })
+            }
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn to_decimal(self) -> Option<Decimal> {
+        let Self { negative, coefficient, exponent } = self;
+        let fits = coefficient < const { 10u128.pow(Decimal::DIGITS) };
+        fits.then(|| Decimal::from_parts(DecimalParts::Finite { negative, coefficient, exponent }))
+    }
+
+    #[inline]
+    fn plus(self, other: Self) -> Option<Self> {
+        let exponent = self.exponent.min(other.exponent);
+        let aligned =
+            |number: Self| number.coefficient.checked_mul(10u128.checked_pow(number.exponent.abs_diff(exponent))?);
+        let (a, b) = (aligned(self)?, aligned(other)?);
+        Some(match self.negative == other.negative {
+            true => Self { coefficient: a.checked_add(b)?, exponent, ..self },
+            // Opposites cancel to a positive zero.
+            false => Self { negative: a != b && self.negative == (a > b), coefficient: a.abs_diff(b), exponent },
+        })
+    }
+
+    #[inline]
+    fn times(self, other: Self) -> Option<Self> {
+        let coefficient = self.coefficient.checked_mul(other.coefficient)?;
+        Some(Self { negative: self.negative != other.negative, coefficient, exponent: self.exponent + other.exponent })
+    }
+}
 
 /// The exact remainder of a truncating division. The library gives up when the quotient has over 34 digits.
 impl std::ops::Rem for Decimal {
@@ -195,6 +248,27 @@ impl fmt::Display for Decimal {
             write!(f, "{sign}{whole}.{fraction}")
         } else {
             write!(f, "{sign}0.{digits:0>width$}", width = exponent.unsigned_abs() as usize)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exact_sums_and_products_are_the_librarys_to_the_bit() {
+        let (mut random, mut library) = (fastrand::Rng::with_seed(1), dec::Context::<dec::Decimal128>::default());
+        let mut number = || {
+            let (digits, spread) =
+                (random.choice([0, 1, 1, 9, 17, 33, 34]).unwrap(), random.choice([1, 4, 40, 1100]).unwrap());
+            let (coefficient, exponent) = (random.u128(..10u128.pow(digits)), random.i32(-spread..spread));
+            Decimal::from_parts(DecimalParts::Finite { negative: random.bool(), coefficient, exponent })
+        };
+        for (a, b) in (0..50_000).map(|_| (number(), number())) {
+            let (x, y) = (a.into(), b.into());
+            let expected = [library.add(x, y), library.sub(x, y), library.mul(x, y)].map(Decimal::from);
+            assert_eq!([a + b, a - b, a * b].map(Decimal::to_le_bytes), expected.map(Decimal::to_le_bytes), "{a} {b}");
         }
     }
 }

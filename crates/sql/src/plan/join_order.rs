@@ -43,6 +43,8 @@ struct Item {
     slots: Slots,
     /// What must be joined before it.
     needs: Slots,
+    /// Whether its rows depend on those, and not only which of its rows match.
+    is_lateral: bool,
     /// For the right side of a left join: its `ON`, less what concerns it alone.
     optional_on: Option<Vec<Condition>>,
     estimate: Estimate,
@@ -92,6 +94,7 @@ impl Planner<'_, '_> {
             };
             let local: Vec<_> = item.optional_on.as_mut().unwrap_or(&mut conditions).extract_if(.., is_local).collect();
             self.restrict(item, local, !is_single || self.wants_estimates)?;
+            item.is_lateral = item.needs.intersection(&own).any(|slot| !item.slots.contains(slot));
             item.needs.extend(item.optional_on.iter().flatten().flat_map(|condition| &condition.reads));
             item.needs = &(&item.needs & &own) - &item.slots;
         }
@@ -204,7 +207,7 @@ impl Planner<'_, '_> {
             Access::Table(scan) => (Slots::new(), scan.documents()),
             Access::Plan(node) => (node.depends_on(), node.estimated_rows),
         };
-        Ok(Item { access, slots, needs, optional_on: None, estimate: Estimate { read: rows, rows } })
+        Ok(Item { access, slots, needs, is_lateral: false, optional_on: None, estimate: Estimate { read: rows, rows } })
     }
 
     fn restrict(&mut self, item: &mut Item, local: Vec<Condition>, wants_estimate: bool) -> Result<()> {
@@ -316,11 +319,11 @@ fn step(items: &[Item], place: usize, conditions: &[Condition], missing: &Slots,
             };
             QUERY_COST + ready.iter().filter(is_served).map(fetched).fold(item.estimate.read, f64::min)
         }
-        Access::Plan(_) if item.needs.is_empty() => f64::INFINITY,
+        Access::Plan(_) if !item.is_lateral => f64::INFINITY,
         Access::Plan(_) => item.estimate.read,
     };
     let by_hash = build + outer * (1.0 + candidates);
-    let expects_to_build = item.needs.is_empty() && by_hash < outer * query;
+    let expects_to_build = !item.is_lateral && by_hash < outer * query;
     let cost = match outer_rows {
         // A subquery that runs for each outer row should begin where those rows lead.
         None if candidates < item.estimate.rows => candidates,
@@ -365,7 +368,7 @@ fn look_up(item: Item, on: Vec<Expr>, step: Step, outer_rows: Option<f64>, wante
         Access::Plan(node) => (node, None),
     };
     let (whole, matching) = (whole.estimating(item.estimate.rows), matching(on, &item.slots, wanted));
-    if is_given || !item.needs.is_empty() || (outer_rows.is_none() && matching.inner_keys.is_empty()) {
+    if is_given || item.is_lateral || (outer_rows.is_none() && matching.inner_keys.is_empty()) {
         return whole.filtered(matching.conditions);
     }
     let query = query.map(|query| query.filtered(matching.conditions.clone()).estimating(matches));

@@ -115,3 +115,16 @@ fn the_first_rows_in_an_indexs_order_are_found_without_reading_the_rest() {
     );
     assert!(plan.contains("Index Scan using by_day") && plan.contains("actual rows=50 "), "{plan}");
 }
+
+#[test]
+fn every_kind_of_join_reads_a_side_without_an_index_once() {
+    let mut client = shop();
+    for join in ["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"] {
+        for inner in ["zones", "(SELECT DISTINCT code FROM zones)"] {
+            let plan =
+                plan(&mut client, &format!("ANALYZE SELECT 1 FROM customers c {join} {inner} z ON z.code = c.zone"));
+            let mut scans = plan.lines().filter(|line| line.contains("Seq Scan"));
+            assert!(scans.all(|line| line.ends_with("loops=1)")), "{plan}");
+        }
+    }
+}
