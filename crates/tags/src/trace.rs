@@ -3,7 +3,9 @@
 //! Invariant: a reader who is slow, or gone, holds up no I/O. What does not fit is counted and dropped.
 
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 use std::io;
+use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -25,7 +27,7 @@ thread_local! {
     static THREAD: i32 = unsafe { libc::gettid() };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Read,
     /// A copy from a mapping, with no system call.
@@ -56,23 +58,65 @@ pub struct Request<'a> {
 
 #[derive(Debug)]
 pub struct Event {
+    pub source: Source,
     /// When it began, from the start of the trace.
     pub at: Duration,
     pub latency: Duration,
-    pub kind: Kind,
-    pub file: Arc<Path>,
     pub offset: u64,
     pub size: u64,
+}
+
+/// What many events have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub kind: Kind,
+    pub file: OpenFile,
     pub thread: i32,
-    pub tags: Tags,
+    pub task: Option<&'static str>,
+    pub table: Option<u64>,
     pub has_failed: bool,
+}
+
+/// The path of an open file. It is compared by address, since to compare two paths is to take both apart.
+#[derive(Clone, Debug)]
+pub struct OpenFile(Arc<Path>);
+
+impl Deref for OpenFile {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl PartialEq for OpenFile {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for OpenFile {}
+
+impl Hash for OpenFile {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).addr().hash(state);
+    }
 }
 
 struct Recording {
     began: Instant,
     wants: Box<dyn Fn(&Path) -> bool + Send>,
+    /// The file of the latest request, and whether it is wanted.
+    latest: Option<(OpenFile, bool)>,
     events: VecDeque<Event>,
     lost: u64,
+}
+
+impl Recording {
+    fn is_wanted(&mut self, file: &OpenFile) -> bool {
+        self.latest.take_if(|(latest, _)| latest != file);
+        self.latest.get_or_insert_with(|| (file.clone(), (self.wants)(file))).1
+    }
 }
 
 impl Request<'_> {
@@ -97,12 +141,16 @@ impl Request<'_> {
     #[cold]
     fn record(self, began: Instant, has_failed: bool) {
         let (Self { kind, file, offset, size }, latency) = (self, began.elapsed());
-        let (thread, tags) = (THREAD.with(|&id| id), Tags::current());
+        let (file, thread, tags) = (OpenFile(Arc::clone(file)), THREAD.with(|&id| id), Tags::current());
+        let source = Source { kind, file, thread, task: tags.task(), table: tags.table, has_failed };
         let mut recording = RECORDING.lock();
-        let Some(recording) = recording.as_mut().filter(|recording| (recording.wants)(file)) else { return };
+        let Some(recording) = recording.as_mut() else { return };
+        if !recording.is_wanted(&source.file) {
+            return;
+        }
         if recording.events.len() < MOST_EVENTS {
-            let (at, file) = (began.saturating_duration_since(recording.began), Arc::clone(file));
-            recording.events.push_back(Event { at, latency, kind, file, offset, size, thread, tags, has_failed });
+            let at = began.saturating_duration_since(recording.began);
+            recording.events.push_back(Event { source, at, latency, offset, size });
         } else {
             recording.lost += 1;
         }
@@ -125,8 +173,8 @@ impl Trace {
     pub fn begin(wants: impl Fn(&Path) -> bool + Send + 'static) -> Option<Self> {
         let mut recording = RECORDING.lock();
         recording.is_none().then(|| {
-            *recording =
-                Some(Recording { began: Instant::now(), wants: Box::new(wants), events: VecDeque::new(), lost: 0 });
+            let (began, wants) = (Instant::now(), Box::new(wants));
+            *recording = Some(Recording { began, wants, latest: None, events: VecDeque::new(), lost: 0 });
             IS_RECORDING.store(true, Relaxed);
             Self(())
         })
@@ -170,8 +218,10 @@ mod tests {
         read(&other, 0);
         (0..MOST_EVENTS as u64 + 2).for_each(|offset| read(&wanted, offset));
         let Taken { events, lost, has_more } = trace.take(2);
-        let seen: Vec<_> =
-            events.iter().map(|event| (event.kind, event.offset, event.has_failed, event.tags.task())).collect();
+        let seen: Vec<_> = events
+            .iter()
+            .map(|Event { source, offset, .. }| (source.kind, *offset, source.has_failed, source.task))
+            .collect();
         assert_eq!(seen, [(Kind::Write, 1, true, Some("scrub")), (Kind::Read, 0, false, Some("scrub"))]);
         assert_eq!((lost, has_more), (3, true));
 

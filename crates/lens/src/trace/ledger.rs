@@ -1,6 +1,6 @@
 //! Accounts by name, of which there are only so many.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 /// An account's place in the order of opening.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +39,6 @@ impl<T> Ledger<T> {
 
 impl<T> Default for Ledger<T> {
     fn default() -> Self {
-        Self { ids: HashMap::new(), accounts: Vec::new() }
+        Self { ids: HashMap::default(), accounts: Vec::new() }
     }
 }

@@ -35,8 +35,15 @@ impl ServerTracer {
     fn read(&mut self, sink: Sink) -> Result<bool> {
         let reply = self.server.run(doc! { "skinkReadTrace": self.id }).inspect_err(|_| self.is_open = false)?;
         self.lost = count(&reply, "lost")?;
-        for event in array(&reply, "events")? {
-            sink(&event.as_doc().and_then(parse).ok_or_else(|| malformed("events"))?)?;
+        let sources = array(&reply, "sources")?.iter().map(|source| source.as_doc().and_then(parse_source));
+        let mut sources: Vec<_> = sources.collect::<Option<_>>().ok_or_else(|| malformed("sources"))?;
+        for [place, at, latency, offset, size] in
+            reply.get("events").and_then(unpack).ok_or_else(|| malformed("events"))?
+        {
+            let event = usize::try_from(place).ok().and_then(|place| sources.get_mut(place));
+            let event = event.ok_or_else(|| malformed("events"))?;
+            (event.at, event.latency, event.offset, event.size) = (at, latency, offset, size);
+            sink(event)?;
         }
         Ok(reply.get("more").is_some_and(Value::is_truthy))
     }
@@ -75,8 +82,16 @@ impl Drop for ServerTracer {
     }
 }
 
-/// In one pass, and borrowing every name. Fields that a later server adds are passed over.
-fn parse(document: &Doc) -> Option<Event<'_>> {
+/// Each event's place among the sources, start, latency, offset and size.
+fn unpack(events: Value<'_>) -> Option<impl Iterator<Item = [u64; 5]>> {
+    let Value::Binary { bytes, .. } = events else { return None };
+    let (numbers, []) = bytes.as_chunks() else { return None };
+    let (events, []) = numbers.as_chunks() else { return None };
+    Some(events.iter().map(|event| event.map(u64::from_le_bytes)))
+}
+
+/// An event that lacks only its numbers. Fields that a later server adds are passed over.
+fn parse_source(document: &Doc) -> Option<Event<'_>> {
     fn name(value: Value<'_>) -> Option<Cow<'_, str>> {
         Some(value.as_string()?.to_str_lossy())
     }
@@ -84,12 +99,8 @@ fn parse(document: &Doc) -> Option<Event<'_>> {
     for field in document {
         let value = field.value();
         match field.name().as_bytes() {
-            b"at" => event.at = as_count(value)?,
-            b"latency" => event.latency = as_count(value)?,
             b"op" => event.op = Op::named(value.as_str()?)?,
             b"file" => event.file = name(value)?,
-            b"offset" => event.offset = as_count(value)?,
-            b"size" => event.size = as_count(value)?,
             b"thread" => event.thread = as_count(value)?,
             b"task" => event.task = name(value)?,
             b"collection" => event.collection = name(value)?,

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use skink_db::internal::{Db, TableId};
-use skink_tags::trace::{Event, Kind, Taken, Trace};
-use skink_value::{DocWriter, Result, ensure, error};
+use skink_tags::trace::{Event, Kind, Source, Taken, Trace};
+use skink_value::{DocWriter, Result, Value, ensure, error};
 
 use crate::replica_set::LOCAL_FOLDER;
 use crate::request::{Call, List, arguments};
@@ -20,8 +20,11 @@ use crate::server::Shared;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_FILTERS: usize = 64;
 const LONGEST_FILTER: usize = 4096;
-/// With the longest names, these still fit in a document.
-const EVENTS_PER_REPLY: usize = 2048;
+/// I/O waits while events are taken.
+const EVENTS_AT_ONCE: usize = 1024;
+/// With the longest names, these and as many more as are taken at once still fit in a document.
+const ENOUGH_SOURCES: usize = 1024;
+const ENOUGH_BYTES: usize = 1 << 20;
 const LONGEST_INDEX_NAME: usize = 1024;
 
 #[derive(Default)]
@@ -99,22 +102,16 @@ fn named<'a>(call: &mut Call<'a>) -> Result<MappedMutexGuard<'a, Running>> {
 
 pub fn read(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let mut running = named(call)?;
-    let Taken { events, lost, has_more } = running.trace.take(EVENTS_PER_REPLY);
-    let (mut listed, mut has_looked) = (reply.array("events"), false);
-    // Taking a path apart costs more than the rest of an event.
-    for of_one_file in events.chunk_by(|one, next| one.file.as_os_str() == next.file.as_os_str()) {
-        let file = shown(&of_one_file[0].file, &running.folder);
-        let is_own = Path::new(&*file).starts_with(LOCAL_FOLDER);
-        for event in of_one_file {
-            let table = event.tags.table.map(|table| (is_own, table));
-            let is_new = table.is_some_and(|table| !running.owners.contains_key(&table));
-            if is_new && !std::mem::replace(&mut has_looked, true) {
-                running.learn_owners(call.server);
-            }
-            describe(event, &file, table.and_then(|table| running.owners.get(&table)), &mut listed.document());
+    let mut batch = Batch::default();
+    let (lost, has_more) = loop {
+        let Taken { events, lost, has_more } = running.trace.take(EVENTS_AT_ONCE);
+        events.into_iter().for_each(|event| batch.add(event));
+        if !has_more || batch.is_full() {
+            break (lost, has_more);
         }
-    }
-    drop(listed);
+    };
+    running.describe(&batch.sources, call.server, reply);
+    reply.push("events", Value::Binary { subtype: 0, bytes: &batch.packed });
     reply.push("lost", lost as i64).push("more", has_more);
     running.last_read = Instant::now();
     let finished = (running.is_stopped && !has_more).then_some(running.id);
@@ -131,6 +128,31 @@ pub fn end(call: &mut Call<'_>, _: &mut DocWriter<'_>) -> Result<()> {
 }
 
 impl Running {
+    fn describe(&mut self, sources: &[Source], server: &Shared, reply: &mut DocWriter<'_>) {
+        let (mut listed, mut has_looked) = (reply.array("sources"), false);
+        for source in sources {
+            let file = shown(&source.file, &self.folder);
+            let table = source.table.map(|table| (Path::new(&*file).starts_with(LOCAL_FOLDER), table));
+            let is_new = table.is_some_and(|table| !self.owners.contains_key(&table));
+            if is_new && !std::mem::replace(&mut has_looked, true) {
+                self.learn_owners(server);
+            }
+            let mut out = listed.document();
+            out.push("op", *source.kind.name()).push("file", &*file);
+            out.push("thread", source.thread).push("task", source.task.unwrap_or("other"));
+            if let Some(Owner { collection, index }) = table.and_then(|table| self.owners.get(&table)) {
+                out.push("collection", collection);
+                index.iter().for_each(|index| _ = out.push("index", index));
+            }
+            if source.kind == Kind::MappedRead {
+                out.push("mapped", true);
+            }
+            if source.has_failed {
+                out.push("failed", true);
+            }
+        }
+    }
+
     fn learn_owners(&mut self, server: &Shared) {
         let folders: [(bool, &Db); 2] = [(false, &server.db), (true, server.own_db())];
         for (is_own, db) in folders.into_iter().take(1 + usize::from(server.replica_set.is_some())) {
@@ -148,19 +170,26 @@ impl Running {
     }
 }
 
-fn describe(event: &Event, file: &str, owner: Option<&Owner>, out: &mut DocWriter<'_>) {
-    out.push("at", event.at.as_nanos() as i64).push("latency", event.latency.as_nanos() as i64);
-    out.push("op", *event.kind.name()).push("file", file);
-    out.push("offset", event.offset as i64).push("size", event.size as i64);
-    out.push("thread", event.thread).push("task", event.tags.task().unwrap_or("other"));
-    if let Some(Owner { collection, index }) = owner {
-        out.push("collection", collection);
-        index.iter().for_each(|index| _ = out.push("index", index));
+/// The events of one reply. A document for each would cost more than the reads that are traced, so what they have in
+/// common is said once, and the rest is packed.
+#[derive(Default)]
+struct Batch {
+    sources: Vec<Source>,
+    places: HashMap<Source, u64>,
+    packed: Vec<u8>,
+}
+
+impl Batch {
+    fn add(&mut self, Event { source, at, latency, offset, size }: Event) {
+        let place = *self.places.entry(source).or_insert_with_key(|source| {
+            self.sources.push(source.clone());
+            self.sources.len() as u64 - 1
+        });
+        let numbers = [place, at.as_nanos() as u64, latency.as_nanos() as u64, offset, size];
+        self.packed.extend_from_slice(numbers.map(u64::to_le_bytes).as_flattened());
     }
-    if event.kind == Kind::MappedRead {
-        out.push("mapped", true);
-    }
-    if event.has_failed {
-        out.push("failed", true);
+
+    fn is_full(&self) -> bool {
+        self.sources.len() >= ENOUGH_SOURCES || self.packed.len() >= ENOUGH_BYTES
     }
 }

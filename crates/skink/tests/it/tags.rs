@@ -16,6 +16,18 @@ fn documents(reply: &Document, name: &str) -> Vec<Document> {
     reply.get_array(name).unwrap().iter().map(|item| item.as_document().unwrap().clone()).collect()
 }
 
+/// Each event as its source with its numbers.
+fn unpack(reply: &Document) -> Vec<Document> {
+    let (sources, packed) = (documents(reply, "sources"), reply.get_binary_generic("events").unwrap());
+    let event = |bytes: &[u8]| {
+        let mut numbers = bytes.chunks(8).map(|number| i64::from_le_bytes(number.try_into().unwrap()));
+        let mut event = sources[numbers.next().unwrap() as usize].clone();
+        event.extend(["at", "latency", "offset", "size"].map(|name| (name.into(), numbers.next().unwrap().into())));
+        event
+    };
+    packed.chunks(40).map(event).collect()
+}
+
 fn trace(server: &Server, files: &[&str], work: impl FnOnce()) -> Vec<Document> {
     let admin = server.client().database("admin");
     let id = run(&admin, doc! { "skinkBeginTrace": 1, "files": files }).get_i64("trace").unwrap();
@@ -23,7 +35,7 @@ fn trace(server: &Server, files: &[&str], work: impl FnOnce()) -> Vec<Document> 
     let mut read = || {
         let reply = run(&admin, doc! { "skinkReadTrace": id });
         assert_eq!(reply.get_i64("lost").unwrap(), 0);
-        events.extend(documents(&reply, "events"));
+        events.extend(unpack(&reply));
         reply.get_bool("more").unwrap()
     };
     std::thread::scope(|scope| {
