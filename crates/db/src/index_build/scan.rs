@@ -57,7 +57,10 @@ pub fn entries(
     };
     let mut stretches = ranges.iter().map(ids_in);
     morsels.restart(0..0);
-    while let Some(turn) = relay.next(interrupt, || next_morsel(&mut morsels, &mut stretches))? {
+    // A morsel's stretches lie side by side in the file, so together they take few requests.
+    let mut next =
+        || next_morsel(&mut morsels, &mut stretches).inspect(|ranges| snapshot.read_ahead(collection.records, ranges));
+    while let Some(turn) = relay.next(interrupt, &mut next)? {
         match turn {
             Turn::Own(ranges) => scan.sort(ranges, &mut all, &phase)?,
             Turn::Done(_, (part, documents)) => {
@@ -77,7 +80,7 @@ pub fn entries(
 fn next_morsel(morsels: &mut Morsels, stretches: &mut impl Iterator<Item = Range<u64>>) -> Option<Vec<KeyRange>> {
     let (mut ranges, mut span) = (Vec::new(), 0);
     while span < morsels.documents_each() {
-        if let Some(ids) = morsels.next() {
+        if let Some(ids) = morsels.cut() {
             span += ids.end - ids.start;
             ranges.push(keys_of(ids));
         } else if let Some(stretch) = stretches.next() {

@@ -36,6 +36,6 @@ impl SharedSource for SharedView {
     }
 
     fn read_ahead(&self, ids: Range<u64>) {
-        self.snapshot.read_ahead(self.collection.records, &keys_of(ids));
+        self.snapshot.read_ahead(self.collection.records, &[keys_of(ids)]);
     }
 }

@@ -67,6 +67,18 @@ impl Morsels {
         }
     }
 
+    /// The next morsel, for a caller who sees to its readahead.
+    pub fn cut(&mut self) -> Option<Range<u64>> {
+        let span = match self.span_left() {
+            _ if self.rest.is_empty() => return None,
+            most if self.is_dense || most <= self.documents_each => most.min(self.documents_each),
+            most => self.span_over_holes(most),
+        };
+        let morsel;
+        (morsel, self.rest) = self.split(span);
+        Some(morsel)
+    }
+
     /// How many of the ids that are left may be in use.
     fn span_left(&self) -> u64 {
         self.rest.end.min(self.unused_from).saturating_sub(self.rest.start)
@@ -107,14 +119,6 @@ impl Iterator for Morsels {
     type Item = Range<u64>;
 
     fn next(&mut self) -> Option<Range<u64>> {
-        let span = match self.span_left() {
-            _ if self.rest.is_empty() => return None,
-            most if self.is_dense || most <= self.documents_each => most.min(self.documents_each),
-            most => self.span_over_holes(most),
-        };
-        let morsel;
-        (morsel, self.rest) = self.split(span);
-        self.source.read_ahead(morsel.clone());
-        Some(morsel)
+        self.cut().inspect(|morsel| self.source.read_ahead(morsel.clone()))
     }
 }

@@ -11,7 +11,7 @@ use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 
 use super::Page;
-use super::readahead::Streaks;
+use super::readahead::{Awaited, Streaks};
 use crate::block_cache::BlockCache;
 use crate::data::{Blemish, BlockRef, Extent, Extents, Fault};
 use crate::fs::File;
@@ -41,6 +41,7 @@ pub struct Pager {
     /// Every reader has the pager, so this is where they report damage.
     pub alarms: Alarms,
     streaks: Mutex<Streaks>,
+    awaited: Awaited,
     pages_read: AtomicU64,
     bytes_read_ahead: AtomicU64,
 }
@@ -74,6 +75,7 @@ impl Pager {
             block_cache: None,
             alarms: Alarms::default(),
             streaks: Mutex::default(),
+            awaited: Awaited::default(),
             pages_read: AtomicU64::new(0),
             bytes_read_ahead: AtomicU64::new(0),
         }
@@ -134,6 +136,7 @@ impl Pager {
 
     fn read_from_file(&self, block: BlockRef, level: u8, need: Need) -> Result<(Vec<u8>, Option<Blemish>), Fault> {
         self.pages_read.fetch_add(1, Ordering::Relaxed);
+        let was_foreseen = self.awaited.remove(block);
         let (stored, blemish) = block.read_stored(self.file())?;
         if need == Need::Once {
             return Ok((stored, blemish));
@@ -141,7 +144,7 @@ impl Pager {
         // A streak survives a leaf that goes unnoted, so this is not worth waiting for.
         let request = self.streaks.try_lock().filter(|_| level == 0).and_then(|mut streaks| {
             streaks.note(block);
-            if need == Need::Lookup { streaks.next_request() } else { None }
+            if need == Need::Lookup && !was_foreseen { streaks.next_request() } else { None }
         });
         self.read_extents_ahead(request);
         if let Some(cache) = self.block_cache() {
@@ -150,13 +153,15 @@ impl Pager {
         Ok((stored, blemish))
     }
 
-    /// Has the system start to fetch those of the blocks that neither cache holds, neighbours together. It does not wait.
+    /// Has the system start to fetch those of the blocks that are neither cached nor on their way, neighbours together.
+    /// It does not wait.
     pub fn read_ahead(&self, blocks: impl IntoIterator<Item = BlockRef>) {
         let is_cached = |&block: &BlockRef| {
             self.cache.contains_key(&key(block)) || self.block_cache().is_some_and(|cache| cache.contains(block))
         };
+        let missing = blocks.into_iter().filter(|block| !is_cached(block) && self.awaited.insert(*block));
         let mut wanted = Extents::default();
-        wanted.extend(blocks.into_iter().filter(|block| !is_cached(block)).filter_map(|block| block.extents().next()));
+        wanted.extend(missing.filter_map(|block| block.extents().next()));
         self.read_extents_ahead(wanted.iter());
     }
 

@@ -6,11 +6,12 @@ use crate::data::BlockRef;
 use crate::{KeyRange, Snapshot, TableId};
 
 impl Snapshot {
-    /// Asks the device for the range's leaves that are not cached. It is only advice, and never fails.
-    pub fn read_ahead(&self, table: TableId, range: &KeyRange) {
+    /// Asks the device for the ranges' leaves that are not cached. It is only advice, and never fails.
+    pub fn read_ahead(&self, table: TableId, ranges: &[KeyRange]) {
         let _table = skink_tags::table(table.0);
         let (pager, mut leaves) = (&self.version.pager, Vec::new());
-        self.tree(table).and_then(|tree| tree.root).inspect(|&root| list_leaves(root, range, pager, &mut leaves));
+        let Some(root) = self.tree(table).and_then(|tree| tree.root) else { return };
+        ranges.iter().for_each(|range| list_leaves(root, range, pager, &mut leaves));
         pager.read_ahead(leaves);
     }
 }

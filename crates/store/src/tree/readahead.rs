@@ -1,9 +1,14 @@
 //! Decides what to ask the device for before it is needed. The system's own readahead is off, so this is all there is.
 //!
 //! A cursor knows its next leaves exactly, and has a [`Lookahead`]. Lookups and short cursors know nothing of one
-//! another, so the pager watches for those that add up to a pass through the file, with [`Streaks`].
+//! another, so the pager watches for those that add up to a pass through the file, with [`Streaks`]. It also remembers
+//! what is [`Awaited`], so that a block which several of them foresee is asked for once.
 //!
 //! Invariant: nothing here fails, or changes an answer. It is all advice.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use super::{Node, Page, Pager, Path};
 use crate::data::{BlockRef, Extent};
@@ -148,5 +153,42 @@ impl Streaks {
         let request = covered.end.max(*requested_to)..covered.end.saturating_add(window);
         *requested_to = request.end;
         Some(request)
+    }
+}
+
+/// Several times the widest window.
+const AWAITED_SLOTS: usize = 4096;
+/// Some blocks are asked for and never read, and in time the system drops them. So all are forgotten this often.
+const AWAITED_SECONDS: u64 = 16;
+
+/// Blocks that have been asked for and not yet read, by their hashes. One may push another out, which is then only asked
+/// for twice.
+pub(super) struct Awaited {
+    slots: Box<[AtomicU64]>,
+    began: Instant,
+}
+
+impl Awaited {
+    /// Whether the block is new here.
+    pub fn insert(&self, block: BlockRef) -> bool {
+        let (slot, mark) = self.place_of(block);
+        slot.swap(mark, Relaxed) != mark
+    }
+
+    /// Whether the block was here.
+    pub fn remove(&self, block: BlockRef) -> bool {
+        let (slot, mark) = self.place_of(block);
+        slot.compare_exchange(mark, 0, Relaxed, Relaxed).is_ok()
+    }
+
+    fn place_of(&self, block: BlockRef) -> (&AtomicU64, u64) {
+        let (name, period) = (block.hash ^ block.offset, self.began.elapsed().as_secs() / AWAITED_SECONDS);
+        (&self.slots[name as usize % AWAITED_SLOTS], name ^ period)
+    }
+}
+
+impl Default for Awaited {
+    fn default() -> Self {
+        Self { slots: std::iter::repeat_with(AtomicU64::default).take(AWAITED_SLOTS).collect(), began: Instant::now() }
     }
 }

@@ -143,3 +143,13 @@ fn lookups_in_order_are_read_ahead_for_too() {
     assert!(traffic.foreseen > traffic.reads * 9 / 10, "{} of {}", traffic.foreseen, traffic.reads);
     assert!(traffic.advice.len() < traffic.reads / 20, "{} pieces of advice", traffic.advice.len());
 }
+
+#[test]
+fn a_leaf_that_has_been_asked_for_is_not_asked_for_again() {
+    let fixture = Fixture::cold(scatter);
+    let ranges = [KeyRange::new(key(1000), key(2000)), KeyRange::new(key(2000), key(3000))];
+    let asked = fixture.watch(|| fixture.store.snapshot().read_ahead(fixture.table, &ranges));
+    let scan = fixture.scan(1000..3000, Direction::Forward);
+    let bytes = |traffic: &Traffic| traffic.advice.iter().map(|range| range.end - range.start).sum::<u64>();
+    assert!(scan.reads > 100 && bytes(&scan) < bytes(&asked) / 4, "{} after {}", bytes(&scan), bytes(&asked));
+}
