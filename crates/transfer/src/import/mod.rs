@@ -64,6 +64,20 @@ pub struct Dialect {
     pub header_line: Option<u64>,
 }
 
+impl Dialect {
+    /// The flags that were given, and mean nothing for a file of this format.
+    fn idle_flags(&self, format: Format) -> Vec<&'static str> {
+        let is_table = matches!(format, Format::Csv | Format::Tsv);
+        let flags = [
+            ("--encoding", self.encoding.is_some() && !is_table && format != Format::Json),
+            ("--delimiter", self.delimiter.is_some() && !is_table),
+            ("--decimal", self.decimal_mark.is_some() && !is_table),
+            ("--header", self.header_line.is_some() && !is_table),
+        ];
+        flags.into_iter().filter_map(|(flag, is_idle)| is_idle.then_some(flag)).collect()
+    }
+}
+
 /// With no URI, the documents go to standard output instead. The file `-` is standard input.
 pub fn import(uri: Option<&str>, namespace: &str, files: &[PathBuf], dialect: &Dialect) -> Result<()> {
     let namespace = Namespace::parse(namespace).context("expected DB.COLL")?;
@@ -91,6 +105,11 @@ pub fn import(uri: Option<&str>, namespace: &str, files: &[PathBuf], dialect: &D
 pub fn read_file(path: &Path, dialect: &Dialect, sink: &mut Sink<'_>) -> Result<()> {
     sink.file = input::name(path);
     let input = Input::open(path, dialect)?;
+    // No error, since the flags may be meant for the other files of an import.
+    let idle = dialect.idle_flags(input.format);
+    if !idle.is_empty() {
+        input.note(format_args!("reading it without {}, which its format has no use for", idle.join(" and ")));
+    }
     match input.format {
         Format::Json => json::read(input, sink),
         Format::Bson => dump::read(input, sink),
