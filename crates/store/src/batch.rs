@@ -62,7 +62,7 @@ impl Entries {
 
 /// Leaves the reader where it was unless there is a whole entry.
 #[inline]
-fn read_entry<'a>(reader: &mut Reader<'a>) -> Option<(&'a [u8], Option<&'a [u8]>)> {
+pub fn read_entry<'a>(reader: &mut Reader<'a>) -> Option<(&'a [u8], Option<&'a [u8]>)> {
     let mut ahead = reader.clone();
     let entry = (ahead.bytes()?, ahead.optional()?);
     *reader = ahead;
@@ -343,9 +343,7 @@ pub fn apply(batch: &[u8], position: Position, current: &Version, own: Option<Co
                         position.0,
                     );
                 }
-                let mut entries = Reader(entries);
-                memtable.put(table, std::iter::from_fn(|| read_entry(&mut entries)), position.0);
-                entries.0.is_empty().then_some(())?;
+                memtable.put_encoded(table, entries, position.0)?;
                 if table == TableId::CATALOG {
                     applied.version.get_or_insert_with(next_version);
                 }

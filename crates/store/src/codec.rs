@@ -12,6 +12,7 @@ pub trait Put {
 }
 
 impl Put for Vec<u8> {
+    #[inline]
     fn put_u32(&mut self, number: u32) {
         self.extend_from_slice(&number.to_le_bytes());
     }
@@ -73,19 +74,13 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn varint(&mut self) -> Option<u64> {
-        let first = self.u8()?;
-        if first < 0x80 {
-            return Some(first.into());
-        }
-        let mut number = u64::from(first & 0x7F);
-        for shift in (7..64).step_by(7) {
-            let byte = self.u8()?;
-            number |= u64::from(byte & 0x7F) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
+        let number;
+        (number, self.0) = match self.0 {
+            [only @ ..0x80, rest @ ..] => (u64::from(*only), rest),
+            [low, high @ ..0x80, rest @ ..] => (u64::from(low & 0x7F) | u64::from(*high) << 7, rest),
+            bytes => split_long_varint(bytes)?,
+        };
+        Some(number)
     }
 
     #[inline]
@@ -110,6 +105,14 @@ impl<'a> Reader<'a> {
             None => Some(None),
         }
     }
+}
+
+/// Out of line, so that the loops which read short ones stay small.
+#[inline(never)]
+fn split_long_varint(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let size = bytes.iter().take(10).position(|&byte| byte < 0x80)? + 1;
+    let (digits, rest) = bytes.split_at(size);
+    Some((digits.iter().rfold(0, |number, &byte| number << 7 | u64::from(byte & 0x7F)), rest))
 }
 
 /// CRC32C, by the CPU's instructions where it has them.

@@ -5,8 +5,8 @@ const CACHE_LINE: usize = 64;
 /// Any address will do: nothing is read through it.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T, bytes: usize) {
-    for offset in (0..bytes).step_by(CACHE_LINE) {
-        let _line = address.cast::<i8>().wrapping_add(offset);
+    for line in 0..bytes.div_ceil(CACHE_LINE) {
+        let _line = address.cast::<i8>().wrapping_add(line * CACHE_LINE);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 has SSE, and a prefetch cannot fault.
         unsafe {

@@ -139,7 +139,7 @@ impl Walk {
         self.entry().1.unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&self) -> (&[u8], Option<&[u8]>) {
         if self.at == At::Tree { self.tree.entry() } else { self.recent.entry() }.unwrap_or_default()
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
+use rustix::net::RecvFlags;
 use rustls::{ServerConfig, ServerConnection};
 
 use super::Share;
@@ -84,7 +85,8 @@ impl Transport {
     pub fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
         let _tag = skink_tags::stage(&"receive");
         let Some(tls) = &mut self.tls else {
-            return moved(rustix::io::read(&self.stream, spare_capacity(buffer)).map_err(io::Error::from));
+            let received = rustix::net::recv(&self.stream, spare_capacity(buffer), RecvFlags::empty());
+            return moved(received.map(|(size, _)| size).map_err(io::Error::from));
         };
         loop {
             let mut reader = tls.reader();

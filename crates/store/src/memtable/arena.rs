@@ -29,6 +29,7 @@ pub struct Arena {
     /// The chunk that small pieces come from, and how many of its words are taken.
     current: Option<(Words, usize)>,
     bytes: usize,
+    expects_much: bool,
 }
 
 fn largest_chunk() -> Option<MmapRaw> {
@@ -44,6 +45,11 @@ impl Arena {
     /// Without the rest of the current chunk, so that it grows smoothly.
     pub fn bytes(&self) -> usize {
         self.bytes - self.current.map_or(0, |(chunk, taken)| (chunk.len() - taken) * WORD)
+    }
+
+    /// Skips the smaller chunks, whose memory is not passed on and so has to be faulted in anew.
+    pub fn expect_much(&mut self) {
+        self.expects_much = true;
     }
 
     /// Uninitialised memory, aligned for a `u64` and valid until the arena is dropped.
@@ -63,7 +69,8 @@ impl Arena {
     }
 
     fn allocate_in_new_chunk(&mut self, words: usize) -> NonNull<u8> {
-        let usual = (self.bytes / 2).clamp(FIRST_CHUNK, LARGEST_CHUNK).next_power_of_two() / WORD;
+        let least = if self.expects_much { LARGEST_CHUNK } else { FIRST_CHUNK };
+        let usual = (self.bytes / 2).clamp(least, LARGEST_CHUNK).next_power_of_two() / WORD;
         // A large piece gets a chunk of its own, so that the rest of the current one is not wasted.
         let is_large = words > usual / 4;
         let size = if is_large { words } else { usual };

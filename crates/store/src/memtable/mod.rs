@@ -1,13 +1,15 @@
 //! Recent writes to all tables, with every version of each key. A hash table finds a key, and a skip list walks a
-//! range. Both have one writer, and readers that follow it without locks.
+//! range. Both have one writer, and readers that follow it without locks. Beneath them lie the [`slab`]s of bulk loads.
 //!
 //! Invariant: nothing is ever removed or overwritten. A reader that names a position sees exactly the writes up to
 //! that position, whatever is being added meanwhile.
 
 mod arena;
 mod buckets;
+mod list;
 mod node;
 mod recent;
+mod slab;
 mod writer;
 
 use std::collections::BTreeSet;
@@ -17,28 +19,34 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use arena::Arena;
 use buckets::Buckets;
 pub use buckets::KeyHash;
+use list::List;
 use node::{Node, Version};
 use parking_lot::Mutex;
 pub use recent::Recent;
+use slab::Slab;
 use writer::{Writer, WriterState};
 
-use crate::range::compare_keys;
 use crate::{Direction, KeyRange, TableId};
 
-/// One node in four is a level higher, so this serves some sixteen million keys.
-const LEVELS: usize = 12;
 const LIMIT_FOR_APPENDS: usize = 16 << 20;
+
+/// A key and its value, or no value for a tombstone.
+type Entry<'a> = (&'a [u8], Option<&'a [u8]>);
 
 /// `'static` here means "as long as the arena". No node leaves this module without a borrow or an `Arc` of its memtable.
 pub struct Memtable {
-    /// Stands before every key.
-    head: Node<'static>,
-    height: AtomicUsize,
+    list: List,
     buckets: Buckets,
-    /// The [`order_bit`]s of the tables whose every key is in the skip list.
+    slabs: List,
+    /// These two are sets of [`table_bit`]s.
+    tables_with_nodes: AtomicU64,
+    tables_with_slabs: AtomicU64,
+    /// The [`table_bit`]s of the tables whose every node is in the skip list.
     ordered_tables: AtomicU64,
     bytes: AtomicUsize,
-    keys: AtomicUsize,
+    /// The keys that have nodes of their own.
+    nodes: AtomicUsize,
+    keys_in_slabs: AtomicUsize,
     scattered_keys: AtomicUsize,
     state: Mutex<WriterState>,
     /// Counts up by one from each of a store's memtables to the next.
@@ -47,24 +55,39 @@ pub struct Memtable {
     limit: usize,
 }
 
-#[inline]
-fn is_before(node: Node<'_>, table: TableId, key: &[u8]) -> bool {
-    node.table().cmp(&table).then_with(|| compare_keys(node.key(), key)).is_lt()
+fn table_bit(table: TableId) -> u64 {
+    1 << (table.0 % 64)
 }
 
-fn order_bit(table: TableId) -> u64 {
-    1 << (table.0 % 64)
+/// Relaxed order is enough, as a reader learns of a write through its position.
+#[inline]
+fn is_among(table: TableId, bits: &AtomicU64) -> bool {
+    bits.load(Ordering::Relaxed) & table_bit(table) != 0
 }
 
 impl Memtable {
     pub fn new(generation: u64, limit: usize) -> Self {
         let mut arena = Arena::default();
         // SAFETY: the arena is dropped with the memtable.
-        let head = unsafe { Node::new(&mut arena, TableId::TOTALS, &[], LEVELS) };
-        let (ordered_tables, bytes, keys, scattered_keys) = Default::default();
-        let (height, state) = (AtomicUsize::new(1), Mutex::new(WriterState::new(arena)));
-        let buckets = Buckets::for_memtable_of(limit);
-        Self { head, height, buckets, ordered_tables, bytes, keys, scattered_keys, state, generation, limit }
+        let (list, slabs) = unsafe { (List::new(&mut arena), List::new(&mut arena)) };
+        let (tables_with_nodes, tables_with_slabs, ordered_tables) = Default::default();
+        let (bytes, nodes, keys_in_slabs, scattered_keys) = Default::default();
+        let (buckets, state) = (Buckets::for_memtable_of(limit), Mutex::new(WriterState::new(arena)));
+        Self {
+            list,
+            buckets,
+            slabs,
+            tables_with_nodes,
+            tables_with_slabs,
+            ordered_tables,
+            bytes,
+            nodes,
+            keys_in_slabs,
+            scattered_keys,
+            state,
+            generation,
+            limit,
+        }
     }
 
     /// The size at which to checkpoint it.
@@ -113,8 +136,14 @@ impl Memtable {
         self.bytes.load(Ordering::Relaxed)
     }
 
+    /// A key that is in a slab and has been written again counts twice.
     pub fn keys(&self) -> usize {
-        self.keys.load(Ordering::Relaxed)
+        self.nodes.load(Ordering::Relaxed) + self.keys_in_slabs.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn may_hold(&self, table: TableId) -> bool {
+        is_among(table, &self.tables_with_nodes) || is_among(table, &self.tables_with_slabs)
     }
 
     /// Takes the writer's lock.
@@ -129,7 +158,8 @@ impl Memtable {
     /// What the key held at `position`: `Some(None)` if it had been deleted, and `None` if it had not been written.
     #[inline]
     pub fn get(&self, table: TableId, key: &[u8], hash: KeyHash, position: u64) -> Option<Option<&[u8]>> {
-        self.find(table, key, hash)?.version_at(position).map(Version::value)
+        let version = self.find(table, key, hash).and_then(|node| node.version_at(position));
+        version.map(Version::value).or_else(|| Slab::around(self.slabs_for(table)?, table, key, position)?.get(key))
     }
 
     /// Starts to load what a `get` will need.
@@ -139,61 +169,43 @@ impl Memtable {
     }
 
     pub fn last_written(&self, table: TableId, key: &[u8], hash: KeyHash) -> Option<u64> {
-        self.find(table, key, hash)?.version_at(u64::MAX).map(Version::position)
+        let version = self.find(table, key, hash).and_then(|node| node.version_at(u64::MAX));
+        version.map(Version::position).or_else(|| {
+            let slab = Slab::around(self.slabs_for(table)?, table, key, u64::MAX)?;
+            slab.get(key).map(|_| slab.position)
+        })
     }
 
     /// Whether this key or a later one of its table has been written. A backlog has no key beyond the last that is linked.
     pub fn reaches(&self, table: TableId, key: &[u8]) -> bool {
-        self.search(|node| is_before(node, table, key), |_, _| {}).1.is_some_and(|node| node.table() == table)
+        [&self.list].into_iter().chain(self.slabs_for(table)).any(|list| list.first_from(table, key).is_some())
     }
 
-    /// About how many keys of a range have been written. A large range is counted at a higher level, as a sample.
+    /// About how many keys of a range have been written.
     pub fn estimate(&self, table: TableId, range: &KeyRange) -> u64 {
-        const SAMPLE: usize = 48;
+        if !self.may_hold(table) {
+            return 0;
+        }
         self.put_in_order(table);
-        let mut before = [self.head; LEVELS];
-        self.search(|node| is_before(node, table, &range.start), |level, node| before[level] = node);
-        let count_at = |level: usize| {
-            let nodes = std::iter::successors(before[level].next(level), |node| node.next(level));
-            nodes.take_while(|node| node.table() == table && range.ends_after(node.key())).take(SAMPLE).count()
-        };
-        let (level, count) =
-            (0..LEVELS).map(|level| (level, count_at(level))).find(|&(_, count)| count < SAMPLE).unwrap_or((LEVELS, 1));
-        (count as u64) << (2 * level)
+        self.list.estimate(table, range) + self.slabs_for(table).map_or(0, |slabs| slab::estimate(slabs, table, range))
     }
 
     #[inline]
     fn find(&self, table: TableId, key: &[u8], hash: KeyHash) -> Option<Node<'_>> {
-        if self.keys() == 0 { None } else { self.buckets.find(table, key, hash) }
+        if is_among(table, &self.tables_with_nodes) { self.buckets.find(table, key, hash) } else { None }
+    }
+
+    /// The list of slabs, unless it is certain that none is of this table.
+    #[inline]
+    fn slabs_for(&self, table: TableId) -> Option<&List> {
+        is_among(table, &self.tables_with_slabs).then_some(&self.slabs)
     }
 
     /// Must come before any walk of a table. The first call takes the writer's lock, and later ones do not.
     #[inline]
     fn put_in_order(&self, table: TableId) {
-        if self.ordered_tables.load(Ordering::Acquire) & order_bit(table) == 0 {
+        if self.ordered_tables.load(Ordering::Acquire) & table_bit(table) == 0 {
             self.writer().keep_in_order(table);
         }
-    }
-
-    /// The last node that `is_before` holds for, or the head, and the node that followed it.
-    ///
-    /// The caller must not follow the link again: a smaller key may have been inserted there since.
-    #[inline]
-    fn search(
-        &self,
-        is_before: impl Fn(Node<'_>) -> bool,
-        mut on_level: impl FnMut(usize, Node<'static>),
-    ) -> (Node<'static>, Option<Node<'static>>) {
-        let (mut before, mut after) = (self.head, None);
-        for level in (0..self.height.load(Ordering::Relaxed)).rev() {
-            loop {
-                match before.next(level) {
-                    Some(next) if Some(next) != after && is_before(next) => before = next,
-                    next => break after = next,
-                }
-            }
-            on_level(level, before);
-        }
-        (before, after)
     }
 }

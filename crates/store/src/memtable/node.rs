@@ -170,20 +170,30 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Adds a version, or a tombstone if it has no value.
+    /// Adds a version whose value is these parts one after another, or a tombstone.
     ///
     /// # Safety
     /// `arena` must be the node's own.
     #[inline]
-    pub unsafe fn push_version(self, arena: &mut Arena, position: u64, value: Option<&[u8]>) {
-        let bytes = value.unwrap_or_default();
-        let value_size = bytes.len().try_into().expect("a transaction refuses longer values");
+    pub unsafe fn push_version<const PARTS: usize>(
+        self,
+        arena: &mut Arena,
+        position: u64,
+        value: Option<[&[u8]; PARTS]>,
+    ) {
+        let parts = value.unwrap_or([&[]; PARTS]);
+        let size: usize = parts.iter().map(|part| part.len()).sum();
+        let value_size = size.try_into().expect("a transaction refuses longer values");
         let older = self.header().newest.load(Ordering::Relaxed);
-        let header = arena.allocate(size_of::<VersionHeader>() + bytes.len()).cast::<VersionHeader>();
+        let header = arena.allocate(size_of::<VersionHeader>() + size).cast::<VersionHeader>();
         // SAFETY: the piece is aligned and has room for the header and the value.
         unsafe {
             header.write(VersionHeader { position, older, value_size, is_tombstone: value.is_none() });
-            ptr::copy_nonoverlapping(bytes.as_ptr(), header.add(1).cast().as_ptr(), bytes.len());
+            let mut end = header.add(1).cast::<u8>();
+            for part in parts {
+                ptr::copy_nonoverlapping(part.as_ptr(), end.as_ptr(), part.len());
+                end = end.add(part.len());
+            }
         }
         self.header().newest.store(header.as_ptr(), Ordering::Release);
     }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::Page;
 use crate::memtable::KeyHash;
+use crate::prefetch::prefetch;
 use crate::{Bytes, Snapshot, TableId};
 
 /// Its key's place, the page that it has come down to unless that is the root, and its restart there.
@@ -22,8 +23,10 @@ impl Snapshot {
         let pager = &self.version.pager;
         let tree = self.tree(table).filter(|tree| tree.runs.is_empty() && self.own.is_none() && !self.is_expired());
         let Some(root) = tree.and_then(|tree| pager.cached(tree.root?.block)) else { return };
+        let is_written = self.version.memtables.iter().any(|memtable| memtable.may_hold(table));
         let is_in_tree = |&place: &usize| {
-            self.version.recent(table, keys[place], KeyHash::new(table, keys[place]), self.position).is_none()
+            !is_written
+                || self.version.recent(table, keys[place], KeyHash::new(table, keys[place]), self.position).is_none()
         };
         let mut lookups: SmallVec<[Lookup; Self::LOOKUPS_AT_ONCE]> =
             (0..keys.len()).filter(is_in_tree).map(|place| (place, None, 0)).collect();
@@ -46,16 +49,18 @@ impl Snapshot {
             });
         }
         for (place, leaf, restart) in &mut lookups {
-            let leaf = leaf.as_ref().unwrap_or(&root);
-            *restart = leaf.restart_for(keys[*place]);
-            leaf.prefetch_keys_from(*restart);
+            *restart = leaf.as_ref().unwrap_or(&root).restart_for(keys[*place]);
         }
+        // A prefetch waits for its address to be translated. Those waits overlap only with no other work between them.
+        lookups.iter().for_each(|(_, leaf, restart)| leaf.as_ref().unwrap_or(&root).prefetch_from(*restart));
+        let mut values = SmallVec::<[_; Self::LOOKUPS_AT_ONCE]>::new();
         for (place, leaf, restart) in lookups {
             let leaf = leaf.unwrap_or_else(|| Arc::clone(&root));
             if let Some(span) = leaf.search_from(restart, keys[place]).1.flatten() {
-                crate::prefetch::prefetch(leaf.value(span.clone()).as_ptr(), span.len().min(512) + 63);
-                found(place, Bytes::in_page(leaf, span));
+                values.push((place, Bytes::in_page(leaf, span)));
             }
         }
+        values.iter().for_each(|(_, value)| prefetch(value.as_ptr(), value.len().min(512) + 63));
+        values.into_iter().for_each(|(place, value)| found(place, value));
     }
 }

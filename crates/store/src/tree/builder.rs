@@ -53,6 +53,8 @@ pub struct Builder<'a, 'w> {
     waiting_bytes: usize,
     next_leaf_start: LeafStart,
     pub written_bytes: u64,
+    /// Of the last leaf that it has written.
+    pub last_key: Vec<u8>,
 }
 
 enum Leaf {
@@ -67,8 +69,8 @@ enum LeafStart {
     Unknown,
     /// It takes over from an old leaf that had this bound.
     At(Vec<u8>),
-    /// It follows a new leaf that ends with this key.
-    After(Vec<u8>),
+    /// It follows a new leaf.
+    AfterLastKey,
 }
 
 #[derive(Default)]
@@ -106,6 +108,11 @@ impl Pending {
         self.size += entry.size();
     }
 
+    #[inline]
+    fn is_overfull(&self, target: usize) -> bool {
+        self.size > target + target / 2
+    }
+
     /// How many entries make a page of nearly `size`. One byte more would take a quarter more memory.
     fn count_for(&self, size: usize) -> usize {
         let mut left = size.checked_sub(PAGE_OVERHEAD);
@@ -139,7 +146,8 @@ impl Pending {
 impl<'a, 'w> Builder<'a, 'w> {
     pub fn new(output: &'a mut Output<'w>, kind: TableKind) -> Self {
         let (levels, next_leaf_start) = (vec![Pending::default()], LeafStart::Unknown);
-        Self { output, kind, levels, waiting: VecDeque::new(), waiting_bytes: 0, next_leaf_start, written_bytes: 0 }
+        let (waiting, waiting_bytes, written_bytes, last_key) = Default::default();
+        Self { output, kind, levels, waiting, waiting_bytes, next_leaf_start, written_bytes, last_key }
     }
 
     fn target(&self, level: usize) -> usize {
@@ -157,12 +165,18 @@ impl<'a, 'w> Builder<'a, 'w> {
     /// Adds an entry, or a tombstone if it has no value.
     #[inline]
     pub fn add_entry(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
-        let is_large = key.len() + value.map_or(0, <[u8]>::len) >= LARGE_ENTRY_FACTOR * self.target(0);
+        let target = self.target(0);
+        let is_large = key.len() + value.map_or(0, <[u8]>::len) >= LARGE_ENTRY_FACTOR * target;
         if is_large {
             self.flush(0)?;
         }
-        self.levels[0].push(key, value, self.kind.shares_prefixes());
-        if is_large { self.flush(0) } else { self.write_full_pages(0) }
+        let leaves = &mut self.levels[0];
+        leaves.push(key, value, self.kind.shares_prefixes());
+        match is_large {
+            true => self.flush(0),
+            false if leaves.is_overfull(target) => self.write_full_pages(0),
+            false => Ok(()),
+        }
     }
 
     /// Whether adding `node` as it is would force out a page that is mostly empty.
@@ -211,10 +225,9 @@ impl<'a, 'w> Builder<'a, 'w> {
         self.write_full_pages(level)
     }
 
-    #[inline]
     fn write_full_pages(&mut self, level: usize) -> Result<()> {
         let (target, fewest) = (self.target(level), if level == 0 { 1 } else { FEWEST_CHILDREN });
-        while self.levels[level].size > target + target / 2 && self.levels[level].entries.len() > fewest {
+        while self.levels[level].is_overfull(target) && self.levels[level].entries.len() > fewest {
             self.write_page(level, self.levels[level].count_for(target).max(fewest))?;
         }
         Ok(())
@@ -235,9 +248,10 @@ impl<'a, 'w> Builder<'a, 'w> {
         if level > 0 {
             return self.store(Packed::new(body, Packing::PLAIN)?, &start);
         }
-        match std::mem::replace(&mut self.next_leaf_start, LeafStart::After(last)) {
+        let previous = std::mem::replace(&mut self.last_key, last);
+        match std::mem::replace(&mut self.next_leaf_start, LeafStart::AfterLastKey) {
             LeafStart::At(bound) => start = bound,
-            LeafStart::After(previous) => start.truncate(common_prefix(&previous, &start) + 1),
+            LeafStart::AfterLastKey => start.truncate(common_prefix(&previous, &start) + 1),
             LeafStart::Unknown => {}
         }
         let compressor = self.kind.compressor().unwrap_or(Compressor::None);

@@ -33,10 +33,8 @@ impl TreeCursor {
     }
 
     /// Visits the entries that follow in the same leaf, until `visit` returns false.
-    pub fn peek(&self, mut visit: impl FnMut(&[u8], &[u8]) -> bool) {
-        let Some(leaf) = &self.leaf else { return };
-        let mut slot = self.slot.clone();
-        while slot.step(leaf) && slot.value.clone().is_none_or(|span| visit(&slot.key, leaf.value(span))) {}
+    pub fn peek(&self, visit: impl FnMut(&[u8], &[u8]) -> bool) {
+        self.leaf.as_ref().inspect(|leaf| self.slot.peek(leaf, visit));
     }
 
     /// The last key that it was on, even after a move that failed.

@@ -51,6 +51,10 @@ impl Merge<'_> {
         }
         walk.tree.root = walk.builder.finish()?;
         walk.tree.stored_bytes += walk.builder.written_bytes;
+        let last = &walk.builder.last_key;
+        if walk.tree.is_append(last) {
+            walk.tree.ceiling = last[..last.len().min(LONGEST_CEILING)].into();
+        }
         Ok(())
     }
 }
@@ -155,9 +159,6 @@ impl Walk<'_, '_> {
         {
             if value.is_some() || self.tree.lost.iter().any(|lost| lost.keys.contains(key)) {
                 self.builder.add_entry(key, value)?;
-                if self.tree.is_append(key) {
-                    key[..key.len().min(LONGEST_CEILING)].clone_into(&mut self.tree.ceiling);
-                }
             }
             self.changes.advance()?;
         }

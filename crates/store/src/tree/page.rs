@@ -28,6 +28,9 @@ const INLINE_RESTARTS: usize = 12;
 /// So few that all of them, at about four bytes each, are worth fetching for the sake of one.
 const FEW_KEYS: usize = 128;
 
+/// Enough for most keys, so that putting one together seldom moves it.
+const ROOM_FOR_KEY: usize = 64;
+
 /// A scan asks for values this many bytes before it reads them. It skips about in each, which the CPU does not foresee.
 const SCAN_LEAD: usize = 1536;
 
@@ -65,7 +68,22 @@ pub type ValueSpan = Option<Range<usize>>;
 struct Stored<'a> {
     shared: usize,
     suffix: &'a [u8],
+    /// The body from the suffix on.
+    onward: &'a [u8],
     value: ValueSpan,
+}
+
+impl Stored<'_> {
+    /// Turns the key before this one into this one. Copying a fixed size and cutting it back spares most keys a call.
+    #[inline(always)]
+    fn complete(&self, key: &mut Vec<u8>) {
+        key.truncate(self.shared);
+        match self.onward.first_chunk::<16>().filter(|chunk| self.suffix.len() <= chunk.len()) {
+            Some(chunk) => key.extend_from_slice(chunk),
+            None => key.extend_from_slice(self.suffix),
+        }
+        key.truncate(self.shared + self.suffix.len());
+    }
 }
 
 fn restart_shift(level: u8) -> u32 {
@@ -85,13 +103,25 @@ pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
 /// Reads the entry at `at` and moves `at` to the next one.
 #[inline(always)]
 fn read_entry<'a>(body: &'a [u8], at: &mut Offsets) -> Option<Stored<'a>> {
-    let mut reader = Reader(body.get(at.key as usize..)?);
-    let (shared, suffix_size, value_code) = (reader.length()?, reader.length()?, reader.length()?);
-    let suffix = reader.take(suffix_size)?;
-    let value_start = at.value as usize;
-    at.key = (body.len() - reader.0.len()) as u32;
+    let ([shared, suffix_size, value_code], onward) = match *body.get(at.key as usize..)? {
+        [shared @ ..0x80, suffix @ ..0x80, value @ ..0x80, ref onward @ ..] => {
+            ([shared, suffix, value].map(usize::from), onward)
+        }
+        [shared @ ..0x80, suffix @ ..0x80, low, high @ ..0x80, ref onward @ ..] => {
+            ([shared.into(), suffix.into(), usize::from(low & 0x7F) | usize::from(high) << 7], onward)
+        }
+        ref bytes => split_long_sizes(bytes)?,
+    };
+    let (suffix, value_start) = (onward.get(..suffix_size)?, at.value as usize);
+    at.key = (body.len() - onward.len() + suffix_size) as u32;
     at.value = at.value.checked_add(value_code.saturating_sub(1).try_into().ok()?)?;
-    Some(Stored { shared, suffix, value: (value_code > 0).then_some(value_start..at.value as usize) })
+    Some(Stored { shared, suffix, onward, value: (value_code > 0).then_some(value_start..at.value as usize) })
+}
+
+#[cold]
+fn split_long_sizes(bytes: &[u8]) -> Option<([usize; 3], &[u8])> {
+    let mut reader = Reader(bytes);
+    Some(([reader.length()?, reader.length()?, reader.length()?], reader.0))
 }
 
 impl Page {
@@ -135,11 +165,10 @@ impl Page {
                 0 => index == 0 || compare_keys(replaced, entry.suffix).is_lt(),
                 _ => !restart && replaced.first() < entry.suffix.first(),
             };
-            if !ascends || (level > 0 && entry.value?.len() != BlockRef::ENCODED_SIZE) {
+            if !ascends || (level > 0 && entry.value.as_ref()?.len() != BlockRef::ENCODED_SIZE) {
                 return None;
             }
-            key.truncate(entry.shared);
-            key.extend_from_slice(entry.suffix);
+            entry.complete(&mut key);
         }
         let complete = count > 0 && at.key == values_start && at.value as usize == body.len();
         if !complete {
@@ -224,11 +253,20 @@ impl Page {
         match compare_keys(start, &self.prefix) {
             Ordering::Less => 0,
             Ordering::Greater => candidates.len(),
-            Ordering::Equal => candidates.partition_point(|restart| {
-                restart.head < head
-                    || (restart.head == head && compare_keys(self.entry(&mut { restart.at }).suffix, key).is_le())
-            }),
+            Ordering::Equal => {
+                let below = candidates.partition_point(|restart| restart.head < head);
+                let is_tied = candidates.get(below).is_some_and(|restart| restart.head == head);
+                below + if is_tied { self.count_ties_through(&candidates[below..], head, key) } else { 0 }
+            }
         }
+    }
+
+    /// How many of the first restarts have this head, and a key that is not above `key`.
+    #[inline(never)]
+    fn count_ties_through(&self, restarts: &[Restart], head: u64, key: &[u8]) -> usize {
+        restarts.partition_point(|restart| {
+            restart.head == head && compare_keys(self.entry(&mut { restart.at }).suffix, key).is_le()
+        })
     }
 
     /// For a scan that enters this leaf: asks for what [`Slot::step`] will not, the first values or large ones' starts.
@@ -260,9 +298,12 @@ impl Page {
         prefetch(self.restarts.as_ptr(), size_of_val(&*self.restarts).min(512));
     }
 
+    /// Asks for a restart's keys and its first value. The others' values are mostly in the same page of memory.
     #[inline]
-    pub fn prefetch_keys_from(&self, restart: usize) {
-        prefetch(self.body.as_ptr().wrapping_add(self.restarts[restart].at.key as usize), 128);
+    pub fn prefetch_from(&self, restart: usize) {
+        let Offsets { key, value } = self.restarts[restart].at;
+        prefetch(self.body.as_ptr().wrapping_add(key as usize), 128);
+        prefetch(self.body.as_ptr().wrapping_add(value as usize), 1);
     }
 
     /// The lower bound of an inner page's child.
@@ -299,6 +340,10 @@ impl Page {
                 continue;
             }
             let wanted = &key[entry.shared..];
+            if entry.suffix.first() < wanted.first() {
+                matched = entry.shared;
+                continue;
+            }
             let common = common_prefix(entry.suffix, wanted);
             match entry.suffix.get(common).cmp(&wanted.get(common)) {
                 Ordering::Less => matched = entry.shared + common,
@@ -311,7 +356,7 @@ impl Page {
 }
 
 /// An entry of a page, with its key put together. It is meaningful only with the page that last moved it.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Slot {
     pub index: usize,
     pub key: Vec<u8>,
@@ -323,8 +368,23 @@ impl Slot {
     pub fn move_to(&mut self, page: &Page, index: usize) {
         let restart = index >> restart_shift(page.level);
         self.next = page.restarts[restart].at;
-        (restart << restart_shift(page.level)..=index).for_each(|_| self.read(page));
+        self.key.reserve(ROOM_FOR_KEY.saturating_sub(self.key.len()));
+        (restart << restart_shift(page.level)..index + 1).for_each(|_| self.read(page));
         self.index = index;
+    }
+
+    /// Visits the keys and values that follow, but not the tombstones, until `visit` returns false.
+    #[inline]
+    pub fn peek(&self, page: &Page, mut visit: impl FnMut(&[u8], &[u8]) -> bool) {
+        let (mut at, mut key) = (self.next, Vec::with_capacity(ROOM_FOR_KEY));
+        key.extend_from_slice(&self.key);
+        for _ in self.index + 1..page.count {
+            let entry = page.entry(&mut at);
+            entry.complete(&mut key);
+            if entry.value.is_some_and(|span| !visit(&key, page.value(span))) {
+                return;
+            }
+        }
     }
 
     /// Returns false, and stays, at the last entry.
@@ -356,8 +416,7 @@ impl Slot {
     #[inline(always)]
     fn read(&mut self, page: &Page) {
         let entry = page.entry(&mut self.next);
-        self.key.truncate(entry.shared);
-        self.key.extend_from_slice(entry.suffix);
+        entry.complete(&mut self.key);
         self.value = entry.value;
     }
 }

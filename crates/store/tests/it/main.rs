@@ -1,4 +1,5 @@
 mod block_cache;
+mod bulk;
 mod compaction;
 mod concurrency;
 mod crash;
