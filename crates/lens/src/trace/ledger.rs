@@ -18,7 +18,7 @@ pub struct Ledger<T> {
 
 impl<T> Ledger<T> {
     /// Allocates only for a name that is new.
-    pub fn account(&mut self, name: &str, open: impl FnOnce(AccountId) -> T) -> (AccountId, &mut T) {
+    pub fn find(&mut self, name: &str, open: impl FnOnce(AccountId) -> T) -> AccountId {
         let id = self.ids.get(name).copied().unwrap_or_else(|| {
             let id = AccountId(self.ids.len() as u16);
             if id != AccountId::OVERFLOW {
@@ -29,7 +29,11 @@ impl<T> Ledger<T> {
         if usize::from(id.0) == self.accounts.len() {
             self.accounts.push(open(id));
         }
-        (id, &mut self.accounts[usize::from(id.0)])
+        id
+    }
+
+    pub fn account(&mut self, id: AccountId) -> &mut T {
+        &mut self.accounts[usize::from(id.0)]
     }
 
     pub fn into_accounts(self) -> Vec<T> {

@@ -4,6 +4,8 @@
 //! are gathered into *runs*, many of which may be under way at once, as a system's readahead or a drive's firmware would gather
 //! them. A request is sequential if its run grows long. Chance puts two random requests side by side often, but seldom eight.
 
+use std::hint::select_unpredictable;
+
 use serde::Serialize;
 
 /// How many runs are followed. The one that has waited longest makes way for a new one.
@@ -38,28 +40,27 @@ struct Extent {
     end: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Direction {
-    Forward,
-    Backward,
-}
-
 struct Run {
     last: Extent,
-    /// Set by its second request.
-    direction: Option<Direction>,
+    /// Both until its second request.
+    may_go_forward: bool,
+    may_go_backward: bool,
     length: u64,
 }
 
 impl Run {
     /// The gap that `next` would leave, if it can continue this run. It may overlap, as when a log rewrites its last block.
-    fn step_to(&self, next: Extent) -> Option<(u64, Direction)> {
-        let (gap, direction) = if next.start >= self.last.start {
-            (next.start.saturating_sub(self.last.end), Direction::Forward)
-        } else {
-            (self.last.start.saturating_sub(next.end), Direction::Backward)
-        };
-        (gap <= MAX_GAP && self.direction.is_none_or(|own| own == direction)).then_some((gap, direction))
+    /// If it cannot, more than [`MAX_GAP`].
+    ///
+    /// It has no branch: every request is tried on every run, and no CPU could predict the outcomes.
+    fn gap_to(&self, next: Extent) -> u64 {
+        let gap = next.start.saturating_sub(self.last.end).max(self.last.start.saturating_sub(next.end));
+        let is_its_way = select_unpredictable(self.is_behind(next), self.may_go_forward, self.may_go_backward);
+        select_unpredictable(is_its_way, gap, u64::MAX).min(MAX_GAP + 1)
+    }
+
+    fn is_behind(&self, next: Extent) -> bool {
+        next.start >= self.last.start
     }
 }
 
@@ -77,12 +78,15 @@ impl Pattern {
     pub fn add(&mut self, offset: u64, size: u64) -> Option<u64> {
         let next = Extent { start: offset, end: offset.saturating_add(size) };
         let seek = self.runs.last().map(|latest| latest.last.end.abs_diff(offset));
-        let steps = self.runs.iter().enumerate().rev().filter_map(|(place, run)| Some((place, run.step_to(next)?)));
-        let run = match steps.min_by_key(|(_, (gap, _))| *gap) {
-            Some((place, (_, direction))) => {
-                Run { last: next, direction: Some(direction), length: self.runs.remove(place).length + 1 }
+        // One number orders the runs by their gaps, and then from the latest back.
+        let ranks = self.runs.iter().rev().enumerate().map(|(age, run)| run.gap_to(next) as usize * OPEN_RUNS + age);
+        let run = match ranks.min().filter(|rank| rank / OPEN_RUNS <= MAX_GAP as usize) {
+            Some(rank) => {
+                let run = self.runs.remove(self.runs.len() - 1 - rank % OPEN_RUNS);
+                let is_forward = run.is_behind(next);
+                Run { last: next, may_go_forward: is_forward, may_go_backward: !is_forward, length: run.length + 1 }
             }
-            None => Run { last: next, direction: None, length: 1 },
+            None => Run { last: next, may_go_forward: true, may_go_backward: true, length: 1 },
         };
         self.requests += 1;
         self.sequential += match run.length {

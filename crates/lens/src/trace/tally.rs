@@ -20,6 +20,8 @@ pub struct Tally {
     tasks: Ledger<TaskSummary>,
     /// Reused, so that finding a task's account allocates nothing.
     task_key: String,
+    /// The last event's file, task, collection and index, and their accounts. Most events repeat them.
+    latest: Option<([String; 4], Place)>,
 }
 
 /// The accounts that an event went to.
@@ -31,19 +33,33 @@ pub struct Place {
 
 impl Tally {
     pub fn add(&mut self, event: &Event) -> Place {
+        let names = [&*event.file, &event.task, &event.collection, &event.index];
+        let place = match &self.latest {
+            Some((latest, place)) if *latest == names => *place,
+            _ => {
+                let place = self.find_accounts(event);
+                let (latest, latest_place) = self.latest.get_or_insert((Default::default(), place));
+                names.iter().zip(latest).for_each(|(name, latest)| (*name).clone_into(latest));
+                *latest_place = place;
+                place
+            }
+        };
         self.events += 1;
-        let (file, tally) = self.files.account(&event.file, |id| FileTally::new(id, &event.file));
-        tally.add(event);
+        self.files.account(place.file).add(event);
+        self.tasks.account(place.task).ops.entry(event.op).or_default().add(event);
+        place
+    }
 
+    fn find_accounts(&mut self, event: &Event) -> Place {
+        let file = self.files.find(&event.file, |id| FileTally::new(id, &event.file));
         self.task_key.clear();
         self.task_key.extend([&event.task, "\0", &event.collection, "\0", &event.index]);
-        let (task, summary) = self.tasks.account(&self.task_key, |id| {
+        let task = self.tasks.find(&self.task_key, |id| {
             let names = [&*event.task, &event.collection, &event.index];
             let [task, collection, index] =
                 if id == AccountId::OVERFLOW { [OTHERS, "", ""] } else { names }.map(String::from);
             TaskSummary { id, task, collection, index, ops: BTreeMap::new() }
         });
-        summary.ops.entry(event.op).or_default().add(event);
         Place { file, task }
     }
 

@@ -11,7 +11,7 @@ use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 
 use super::Page;
-use super::readahead::{Awaited, Streaks};
+use super::readahead::{Awaited, Streaks, bridged};
 use crate::block_cache::BlockCache;
 use crate::data::{Blemish, BlockRef, Extent, Extents, Fault};
 use crate::fs::File;
@@ -162,7 +162,7 @@ impl Pager {
         let missing = blocks.into_iter().filter(|block| !is_cached(block) && self.awaited.insert(*block));
         let mut wanted = Extents::default();
         wanted.extend(missing.filter_map(|block| block.extents().next()));
-        self.read_extents_ahead(wanted.iter());
+        self.read_extents_ahead(bridged(wanted.iter()));
     }
 
     fn read_extents_ahead(&self, extents: impl IntoIterator<Item = Extent>) {

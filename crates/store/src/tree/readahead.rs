@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::{Node, Page, Pager, Path};
-use crate::data::{BlockRef, Extent};
+use crate::data::{BlockRef, Extent, PAGE};
 use crate::{Direction, KeyRange};
 
 /// In leaves. The window doubles each time that half of it has been used, so a cursor that is given up early has asked
@@ -103,6 +103,18 @@ pub(super) fn nearest(page: &Page, direction: Direction) -> usize {
     if direction == Direction::Forward { 0 } else { page.count() - 1 }
 }
 
+/// Joins ascending extents of a page or more over gaps of less, such as the padding after a block. That fetches no page more.
+pub(super) fn bridged(extents: impl Iterator<Item = Extent>) -> impl Iterator<Item = Extent> {
+    let mut extents = extents.peekable();
+    std::iter::from_fn(move || {
+        let mut joined = extents.next()?;
+        while let Some(next) = extents.next_if(|next| next.start - joined.end < PAGE && next.end - next.start >= PAGE) {
+            joined.end = next.end;
+        }
+        Some(joined)
+    })
+}
+
 /// How many passes through the file can be told apart at once.
 const STREAKS: usize = 16;
 /// Random reads do not make a streak this long by chance.
@@ -190,5 +202,16 @@ impl Awaited {
 impl Default for Awaited {
     fn default() -> Self {
         Self { slots: std::iter::repeat_with(AtomicU64::default).take(AWAITED_SLOTS).collect(), began: Instant::now() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_gap_of_less_than_a_page_is_bridged() {
+        let extents = [0..20_000, 21_000..41_000, 45_095..65_000, 69_096..90_000, 91_000..92_000];
+        assert!(bridged(extents.into_iter()).eq([0..65_000, 69_096..90_000, 91_000..92_000]));
     }
 }
