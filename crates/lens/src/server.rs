@@ -46,7 +46,10 @@ impl Server {
     pub fn run(&self, command: Document) -> Result<DocBuf> {
         let reply = async { tokio::time::timeout(PATIENCE, self.admin.run_command(command).as_raw()).await };
         match self.runtime.block_on(reply) {
-            Ok(Ok(reply)) => Ok(Doc::validate(reply.as_bytes())?.to_owned()),
+            Ok(Ok(reply)) => {
+                Doc::validate(reply.as_bytes())?;
+                Ok(DocBuf::from_trusted(reply.into_bytes()))
+            }
             Ok(Err(error)) => Err(format!("{}: {}", self.host, explain(error)).into()),
             Err(_) => Err(format!("{}: no answer in {} seconds", self.host, PATIENCE.as_secs()).into()),
         }

@@ -1,7 +1,7 @@
 //! The tracer that is built into Skink, read through its commands.
 
 use std::borrow::Cow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mongodb::bson::doc;
 use skink_value::{ByteSlice, Doc, Value};
@@ -11,12 +11,21 @@ use super::{Sink, Tracer};
 use crate::Result;
 use crate::server::{Server, array, as_count, count, malformed};
 
+/// A round trip costs as much as a thousand events, so they are left to gather in the server for this long.
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// The pause is shortened so as to find about this many, a sixteenth of what the server can hold.
+const EVENTS_EXPECTED: u32 = 1 << 14;
+
 pub struct ServerTracer {
     server: Server,
     id: i64,
     lost: u64,
     /// Whether the server answered last time, and still knows the trace.
     is_open: bool,
+    /// When the server last had no more events, and how many it has given since.
+    emptied: Instant,
+    events_since: u32,
+    pause: Duration,
 }
 
 impl ServerTracer {
@@ -28,7 +37,8 @@ impl ServerTracer {
             command.insert("files", files);
         }
         let id = server.run(command)?.get("trace").and_then(|id| id.as_number()?.to_exact_i64());
-        Ok(Self { server, id: id.ok_or_else(|| malformed("trace"))?, lost: 0, is_open: true })
+        let id = id.ok_or_else(|| malformed("trace"))?;
+        Ok(Self { server, id, lost: 0, is_open: true, emptied: Instant::now(), events_since: 0, pause: Duration::ZERO })
     }
 
     /// One batch, and whether another is ready.
@@ -43,6 +53,7 @@ impl ServerTracer {
             let event = usize::try_from(place).ok().and_then(|place| sources.get_mut(place));
             let event = event.ok_or_else(|| malformed("events"))?;
             (event.at, event.latency, event.offset, event.size) = (at, latency, offset, size);
+            self.events_since = self.events_since.saturating_add(1);
             sink(event)?;
         }
         Ok(reply.get("more").is_some_and(Value::is_truthy))
@@ -55,9 +66,14 @@ impl Tracer for ServerTracer {
     }
 
     fn deliver(&mut self, patience: Duration, sink: Sink) -> Result<bool> {
-        if !self.read(sink)? {
-            std::thread::sleep(patience);
+        if self.emptied.elapsed() >= self.pause {
+            if self.read(sink)? {
+                return Ok(true);
+            }
+            self.pause = pause_after(std::mem::take(&mut self.events_since), self.emptied.elapsed());
+            self.emptied = Instant::now();
         }
+        std::thread::sleep(patience);
         Ok(true)
     }
 
@@ -80,6 +96,10 @@ impl Drop for ServerTracer {
             _ = self.finish(&mut |_| Ok(()));
         }
     }
+}
+
+fn pause_after(events: u32, elapsed: Duration) -> Duration {
+    (elapsed.saturating_mul(EVENTS_EXPECTED) / events.max(1)).min(LONGEST_PAUSE)
 }
 
 /// Each event's place among the sources, start, latency, offset and size.
@@ -111,4 +131,15 @@ fn parse_source(document: &Doc) -> Option<Event<'_>> {
         }
     }
     Some(event)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_busy_server_is_read_sooner() {
+        let pauses = [0, 1000, 1 << 17, u32::MAX].map(|events| pause_after(events, Duration::from_secs(1)).as_millis());
+        assert_eq!(pauses, [500, 500, 125, 0]);
+    }
 }

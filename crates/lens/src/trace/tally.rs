@@ -35,7 +35,7 @@ impl Tally {
     pub fn add(&mut self, event: &Event) -> Place {
         let names = [&*event.file, &event.task, &event.collection, &event.index];
         let place = match &self.latest {
-            Some((latest, place)) if *latest == names => *place,
+            Some((latest, place)) if latest.iter().zip(names).all(|(latest, name)| is_same(latest, name)) => *place,
             _ => {
                 let place = self.find_accounts(event);
                 let (latest, latest_place) = self.latest.get_or_insert((Default::default(), place));
@@ -73,6 +73,11 @@ impl Tally {
         tasks.sort_by_key(|task| Reverse(task.count()));
         Summary { subject: subject.into(), events: self.events, ending, files, tasks }
     }
+}
+
+/// An empty string points at no memory, and the C library's vector comparison of one is far slower than any other.
+fn is_same(a: &str, b: &str) -> bool {
+    a.len() == b.len() && (a.is_empty() || a == b)
 }
 
 struct FileTally {
