@@ -1,31 +1,46 @@
 //! A record of the process's reads and writes, kept while someone asks for it.
 //!
+//! Each thread records in a lane of its own, since to fetch a shared queue from another core's cache costs more than all
+//! the rest of recording. The lanes are merged when they are taken.
+//!
 //! Invariant: a reader who is slow, or gone, holds up no I/O. What does not fit is counted and dropped.
 
-use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
-use std::io;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Instant;
+use std::{io, mem};
 
 use parking_lot::Mutex;
 
 use crate::{Name, Tags};
 
-pub const MOST_EVENTS: usize = 1 << 18;
+/// Between one taking and the next.
+const MOST_EVENTS: usize = 1 << 18;
+/// A lane claims room for this many events at a time, so that lanes seldom touch what they share.
+const CLAIM: usize = 64;
+/// A source that has not been seen among this many is listed again.
+const RECENT_SOURCES: usize = 8;
 
+static IS_HELD: AtomicBool = AtomicBool::new(false);
 /// Spares everyone the lock and the clock while nobody is looking.
 static IS_RECORDING: AtomicBool = AtomicBool::new(false);
-static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
+/// With more threads than lanes, some share.
+static LANES: [OwnLines<Mutex<Option<Lane>>>; 64] = [const { OwnLines(Mutex::new(None)) }; _];
+static THREADS_SEEN: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     // SAFETY: it takes no arguments, and cannot fail.
     static THREAD: i32 = unsafe { libc::gettid() };
+    static LANE: usize = THREADS_SEEN.fetch_add(1, Relaxed) % LANES.len();
 }
+
+/// Shares no cache line with its neighbours.
+#[repr(align(128))]
+struct OwnLines<T>(T);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -56,21 +71,23 @@ pub struct Request<'a> {
     pub size: u64,
 }
 
-#[derive(Debug)]
+/// Times are in nanoseconds.
+#[derive(Clone, Copy, Debug)]
 pub struct Event {
-    pub source: Source,
+    /// A place in [`Taken::sources`].
+    pub source: usize,
     /// When it began, from the start of the trace.
-    pub at: Duration,
-    pub latency: Duration,
+    pub at: u64,
+    pub latency: u64,
     pub offset: u64,
     pub size: u64,
 }
 
 /// What many events have in common.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct Source<File = OpenFile> {
     pub kind: Kind,
-    pub file: OpenFile,
+    pub file: File,
     pub thread: i32,
     pub task: Option<&'static str>,
     pub table: Option<u64>,
@@ -105,17 +122,62 @@ impl Hash for OpenFile {
 
 struct Recording {
     began: Instant,
-    wants: Box<dyn Fn(&Path) -> bool + Send>,
-    /// The file of the latest request, and whether it is wanted.
-    latest: Option<(OpenFile, bool)>,
-    events: VecDeque<Event>,
-    lost: u64,
+    wants: Box<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// For events, beyond what the lanes have claimed.
+    room: OwnLines<AtomicUsize>,
+    lost: AtomicU64,
 }
 
-impl Recording {
-    fn is_wanted(&mut self, file: &OpenFile) -> bool {
-        self.latest.take_if(|(latest, _)| latest != file);
-        self.latest.get_or_insert_with(|| (file.clone(), (self.wants)(file))).1
+struct Lane {
+    recording: Arc<Recording>,
+    /// The file of the latest request, and whether it is wanted.
+    latest: Option<(OpenFile, bool)>,
+    held: Held,
+}
+
+#[derive(Default)]
+struct Held {
+    sources: Vec<Source>,
+    events: Vec<Event>,
+    /// Room for events, used or not.
+    claimed: usize,
+}
+
+impl Lane {
+    fn add(&mut self, request: Request<'_>, began: Instant, ended: Instant, has_failed: bool) {
+        let (Request { kind, file, offset, size }, Self { recording, latest, held }) = (request, self);
+        latest.take_if(|(latest, _)| !Arc::ptr_eq(&latest.0, file));
+        let (file, is_wanted) = latest.get_or_insert_with(|| (OpenFile(Arc::clone(file)), (recording.wants)(file)));
+        if !*is_wanted {
+            return;
+        }
+        if held.events.len() == held.claimed {
+            if recording.room.0.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(CLAIM)).is_err() {
+                recording.lost.fetch_add(1, Relaxed);
+                return;
+            }
+            held.claimed += CLAIM;
+        }
+        let (file, thread, tags) = (&*file, THREAD.with(|&id| id), Tags::current());
+        let source = held.place_of(Source { kind, file, thread, task: tags.task(), table: tags.table, has_failed });
+        let [at, latency] = [began - recording.began, ended - began].map(|time| time.as_nanos() as u64);
+        held.events.push(Event { source, at, latency, offset, size });
+    }
+}
+
+impl Held {
+    /// The file is only borrowed, because its count of references is shared with other cores too.
+    fn place_of(&mut self, source: Source<&OpenFile>) -> usize {
+        let Source { kind, file, thread, task, table, has_failed } = source;
+        let is_same = |known: &Source| {
+            (known.kind, &known.file, known.thread, known.task, known.table, known.has_failed)
+                == (kind, file, thread, task, table, has_failed)
+        };
+        let age = self.sources.iter().rev().take(RECENT_SOURCES).position(is_same).unwrap_or_else(|| {
+            self.sources.push(Source { kind, file: file.clone(), thread, task, table, has_failed });
+            0
+        });
+        self.sources.len() - 1 - age
     }
 }
 
@@ -140,44 +202,37 @@ impl Request<'_> {
 
     #[cold]
     fn record(self, began: Instant, has_failed: bool) {
-        let (Self { kind, file, offset, size }, latency) = (self, began.elapsed());
-        let (file, thread, tags) = (OpenFile(Arc::clone(file)), THREAD.with(|&id| id), Tags::current());
-        let source = Source { kind, file, thread, task: tags.task(), table: tags.table, has_failed };
-        let mut recording = RECORDING.lock();
-        let Some(recording) = recording.as_mut() else { return };
-        if !recording.is_wanted(&source.file) {
-            return;
-        }
-        if recording.events.len() < MOST_EVENTS {
-            let at = began.saturating_duration_since(recording.began);
-            recording.events.push_back(Event { source, at, latency, offset, size });
-        } else {
-            recording.lost += 1;
+        let ended = Instant::now();
+        if let Some(lane) = LANES[LANE.with(|&lane| lane)].0.lock().as_mut() {
+            lane.add(self, began, ended, has_failed);
         }
     }
 }
 
 /// The one trace of the process. Dropping it ends it.
-pub struct Trace(());
+pub struct Trace(Arc<Recording>);
 
+#[derive(Default)]
 pub struct Taken {
+    /// The same one may be listed many times.
+    pub sources: Vec<Source>,
     /// In order of completion.
     pub events: Vec<Event>,
-    /// Since the trace began.
-    pub lost: u64,
-    pub has_more: bool,
 }
 
 impl Trace {
     /// Of the files that `wants` accepts. `None` if there is a trace already.
-    pub fn begin(wants: impl Fn(&Path) -> bool + Send + 'static) -> Option<Self> {
-        let mut recording = RECORDING.lock();
-        recording.is_none().then(|| {
-            let (began, wants) = (Instant::now(), Box::new(wants));
-            *recording = Some(Recording { began, wants, latest: None, events: VecDeque::new(), lost: 0 });
-            IS_RECORDING.store(true, Relaxed);
-            Self(())
-        })
+    pub fn begin(wants: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Option<Self> {
+        if IS_HELD.swap(true, Acquire) {
+            return None;
+        }
+        let (room, lost) = (OwnLines(AtomicUsize::new(MOST_EVENTS)), AtomicU64::new(0));
+        let recording = Arc::new(Recording { began: Instant::now(), wants: Box::new(wants), room, lost });
+        for OwnLines(lane) in &LANES {
+            *lane.lock() = Some(Lane { recording: Arc::clone(&recording), latest: None, held: Held::default() });
+        }
+        IS_RECORDING.store(true, Relaxed);
+        Some(Self(recording))
     }
 
     /// What has been recorded can still be taken.
@@ -185,18 +240,34 @@ impl Trace {
         IS_RECORDING.store(false, Relaxed);
     }
 
-    pub fn take(&self, most: usize) -> Taken {
-        let mut recording = RECORDING.lock();
-        let Recording { events, lost, .. } = recording.as_mut().expect("a trace has a recording until it is dropped");
-        let taken = events.drain(..most.min(events.len())).collect();
-        Taken { events: taken, lost: *lost, has_more: !events.is_empty() }
+    /// All that has been recorded since the last time.
+    pub fn take(&self) -> Taken {
+        // Every lane is emptied before any is copied, so that they all end at nearly the same moment.
+        let lanes = LANES.each_ref().map(|lane| lane.0.lock().as_mut().map(|lane| mem::take(&mut lane.held)));
+        let mut taken = Taken::default();
+        taken.events.reserve(lanes.iter().flatten().map(|held| held.events.len()).sum());
+        for Held { sources, events, claimed } in lanes.into_iter().flatten() {
+            self.0.room.0.fetch_add(claimed, Relaxed);
+            let first = taken.sources.len();
+            taken.events.extend(events.into_iter().map(|event| Event { source: first + event.source, ..event }));
+            taken.sources.extend(sources);
+        }
+        // The stable sort finds each lane's run, and only merges them.
+        taken.events.sort_by_key(|event| event.at + event.latency);
+        taken
+    }
+
+    /// Since the trace began.
+    pub fn lost(&self) -> u64 {
+        self.0.lost.load(Relaxed)
     }
 }
 
 impl Drop for Trace {
     fn drop(&mut self) {
         self.stop();
-        *RECORDING.lock() = None;
+        LANES.iter().for_each(|lane| *lane.0.lock() = None);
+        IS_HELD.store(false, Release);
     }
 }
 
@@ -204,10 +275,17 @@ impl Drop for Trace {
 mod tests {
     use super::*;
 
+    /// A process has one trace.
+    static TURN: Mutex<()> = Mutex::new(());
+
+    fn read(file: &Arc<Path>, offset: u64) {
+        Request { kind: Kind::Read, file, offset, size: 512 }.run(|| Ok(())).unwrap();
+    }
+
     #[test]
     fn a_trace_keeps_what_fits_of_the_files_it_wants_and_counts_the_rest() {
+        let _turn = TURN.lock();
         let [wanted, other] = ["wanted", "other"].map(|name| Arc::from(Path::new(name)));
-        let read = |file, offset| Request { kind: Kind::Read, file, offset, size: 512 }.run(|| Ok(())).unwrap();
         read(&wanted, 0);
         let trace = Trace::begin(|file| file.ends_with("wanted")).unwrap();
         assert!(Trace::begin(|_| true).is_none());
@@ -217,18 +295,39 @@ mod tests {
         assert!(Request { kind: Kind::Write, file: &wanted, offset: 1, size: 2 }.run(failure).is_err());
         read(&other, 0);
         (0..MOST_EVENTS as u64 + 2).for_each(|offset| read(&wanted, offset));
-        let Taken { events, lost, has_more } = trace.take(2);
-        let seen: Vec<_> = events
-            .iter()
-            .map(|Event { source, offset, .. }| (source.kind, *offset, source.has_failed, source.task))
-            .collect();
+        let Taken { sources, events } = trace.take();
+        let seen = [events[0], events[1]].map(|Event { source, offset, .. }| {
+            (sources[source].kind, offset, sources[source].has_failed, sources[source].task)
+        });
         assert_eq!(seen, [(Kind::Write, 1, true, Some("scrub")), (Kind::Read, 0, false, Some("scrub"))]);
-        assert_eq!((lost, has_more), (3, true));
+        assert_eq!((sources.len(), events.len(), trace.lost()), (2, MOST_EVENTS, 3));
 
+        read(&wanted, 0);
         trace.stop();
         read(&wanted, 0);
-        assert_eq!(trace.take(usize::MAX).events.len(), MOST_EVENTS - 2);
+        assert_eq!((trace.take().events.len(), trace.lost()), (1, 3));
         drop(trace);
-        assert!(Trace::begin(|_| true).unwrap().take(1).events.is_empty());
+        assert!(Trace::begin(|_| true).unwrap().take().events.is_empty());
+    }
+
+    #[test]
+    fn the_events_of_more_threads_than_lanes_come_in_order_with_their_own_sources() {
+        let _turn = TURN.lock();
+        let file = Arc::from(Path::new("data"));
+        let trace = Trace::begin(|_| true).unwrap();
+        let (threads, tables) = (LANES.len() as u64 + 3, RECENT_SOURCES as u64 + 2);
+        for offset in 0..threads * 2 {
+            let reads = || {
+                for table in (0..tables).chain(0..tables) {
+                    let _table = crate::table(offset * 100 + table);
+                    read(&file, offset * 100 + table);
+                }
+            };
+            std::thread::scope(|scope| _ = scope.spawn(reads));
+        }
+        let Taken { sources, events } = trace.take();
+        assert_eq!(events.len() as u64, threads * 2 * tables * 2);
+        assert!(events.is_sorted_by_key(|event| event.offset / 100));
+        assert!(events.iter().all(|event| sources[event.source].table == Some(event.offset)));
     }
 }

@@ -20,11 +20,10 @@ use crate::server::Shared;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_FILTERS: usize = 64;
 const LONGEST_FILTER: usize = 4096;
-/// I/O waits while events are taken.
-const EVENTS_AT_ONCE: usize = 1024;
-/// With the longest names, these and as many more as are taken at once still fit in a document.
+/// With the longest names, these still fit in a document.
 const ENOUGH_SOURCES: usize = 1024;
-const ENOUGH_BYTES: usize = 1 << 20;
+const ENOUGH_EVENTS: usize = 1 << 15;
+const EVENT_BYTES: usize = size_of::<[u64; 5]>();
 const LONGEST_INDEX_NAME: usize = 1024;
 
 #[derive(Default)]
@@ -33,6 +32,9 @@ pub struct Tracing(Mutex<Option<Running>>);
 struct Running {
     id: i64,
     trace: Trace,
+    /// What was last taken from the trace, and how many of its events have been sent.
+    taken: Taken,
+    sent: usize,
     folder: PathBuf,
     last_read: Instant,
     is_stopped: bool,
@@ -87,9 +89,7 @@ pub fn begin(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
             "another trace is running; one that is abandoned ends after {seconds} seconds"
         )
     })?;
-    let (id, last_read, owners) = (fastrand::i64(1..), Instant::now(), HashMap::default());
-    *call.server.tracing.0.lock() = Some(Running { id, trace, folder, last_read, is_stopped: false, owners });
-    reply.push("trace", id);
+    reply.push("trace", call.server.tracing.0.lock().insert(Running::new(trace, folder)).id);
     Ok(())
 }
 
@@ -102,17 +102,10 @@ fn named<'a>(call: &mut Call<'a>) -> Result<MappedMutexGuard<'a, Running>> {
 
 pub fn read(call: &mut Call<'_>, reply: &mut DocWriter<'_>) -> Result<()> {
     let mut running = named(call)?;
-    let mut batch = Batch::default();
-    let (lost, has_more) = loop {
-        let Taken { events, lost, has_more } = running.trace.take(EVENTS_AT_ONCE);
-        events.into_iter().for_each(|event| batch.add(event));
-        if !has_more || batch.is_full() {
-            break (lost, has_more);
-        }
-    };
+    let (batch, has_more) = running.next_batch();
     running.describe(&batch.sources, call.server, reply);
     reply.push("events", Value::Binary { subtype: 0, bytes: &batch.packed });
-    reply.push("lost", lost as i64).push("more", has_more);
+    reply.push("lost", running.trace.lost() as i64).push("more", has_more);
     running.last_read = Instant::now();
     let finished = (running.is_stopped && !has_more).then_some(running.id);
     drop(running);
@@ -128,6 +121,27 @@ pub fn end(call: &mut Call<'_>, _: &mut DocWriter<'_>) -> Result<()> {
 }
 
 impl Running {
+    fn new(trace: Trace, folder: PathBuf) -> Self {
+        let (id, last_read, owners) = (fastrand::i64(1..), Instant::now(), HashMap::default());
+        Self { id, trace, taken: Taken::default(), sent: 0, folder, last_read, is_stopped: false, owners }
+    }
+
+    /// And whether to ask again at once.
+    fn next_batch(&mut self) -> (Batch, bool) {
+        let is_fresh = self.taken.events.is_empty();
+        if is_fresh {
+            self.taken = self.trace.take();
+        }
+        let batch = Batch::from_front(&self.taken.events[self.sent..], &self.taken.sources);
+        self.sent += batch.packed.len() / EVENT_BYTES;
+        let is_all_sent = self.sent == self.taken.events.len();
+        if is_all_sent {
+            (self.taken, self.sent) = (Taken::default(), 0);
+        }
+        // More may have been recorded while earlier events were sent.
+        (batch, !(is_fresh && is_all_sent))
+    }
+
     fn describe(&mut self, sources: &[Source], server: &Shared, reply: &mut DocWriter<'_>) {
         let (mut listed, mut has_looked) = (reply.array("sources"), false);
         for source in sources {
@@ -172,24 +186,56 @@ impl Running {
 
 /// The events of one reply. A document for each would cost more than the reads that are traced, so what they have in
 /// common is said once, and the rest is packed.
-#[derive(Default)]
 struct Batch {
     sources: Vec<Source>,
-    places: HashMap<Source, u64>,
     packed: Vec<u8>,
 }
 
 impl Batch {
-    fn add(&mut self, Event { source, at, latency, offset, size }: Event) {
-        let place = *self.places.entry(source).or_insert_with_key(|source| {
-            self.sources.push(source.clone());
-            self.sources.len() as u64 - 1
-        });
-        let numbers = [place, at.as_nanos() as u64, latency.as_nanos() as u64, offset, size];
-        self.packed.extend_from_slice(numbers.map(u64::to_le_bytes).as_flattened());
+    /// As many of `events` as fit.
+    fn from_front(events: &[Event], listed: &[Source]) -> Self {
+        let events = &events[..events.len().min(ENOUGH_EVENTS)];
+        let (mut sources, mut packed) = (Vec::new(), Vec::with_capacity(events.len() * EVENT_BYTES));
+        let (mut places_of_listed, mut places) = (vec![None; listed.len()], HashMap::default());
+        for &Event { source, at, latency, offset, size } in events {
+            let place = *places_of_listed[source].get_or_insert_with(|| {
+                *places.entry(&listed[source]).or_insert_with(|| {
+                    sources.push(listed[source].clone());
+                    sources.len() as u64 - 1
+                })
+            });
+            packed.extend_from_slice([place, at, latency, offset, size].map(u64::to_le_bytes).as_flattened());
+            if sources.len() == ENOUGH_SOURCES {
+                break;
+            }
+        }
+        Self { sources, packed }
     }
+}
 
-    fn is_full(&self) -> bool {
-        self.sources.len() >= ENOUGH_SOURCES || self.packed.len() >= ENOUGH_BYTES
+#[cfg(test)]
+mod tests {
+    use skink_tags::trace::Request;
+
+    use super::*;
+
+    #[test]
+    fn a_backlog_and_what_follows_it_are_sent_whole_in_batches_of_a_limited_size() {
+        let file = Path::new("backlog").into();
+        let read = |table: usize, offset: usize| {
+            let _table = skink_tags::table(table as u64);
+            Request { kind: Kind::Read, file: &file, offset: offset as u64, size: 1 }.run(|| Ok(())).unwrap();
+        };
+        let mut running = Running::new(Trace::begin(|file| file.ends_with("backlog")).unwrap(), PathBuf::new());
+        let backlog = ENOUGH_SOURCES + ENOUGH_EVENTS + 5;
+        (0..backlog).for_each(|offset| read(offset.min(ENOUGH_SOURCES), offset));
+        let mut batches = vec![running.next_batch()];
+        read(0, backlog);
+        batches.extend((0..3).map(|_| running.next_batch()));
+
+        let shapes: Vec<_> = batches.iter().map(|(batch, has_more)| (batch.sources.len(), *has_more)).collect();
+        assert_eq!(shapes, [(ENOUGH_SOURCES, true), (1, true), (1, true), (1, false)]);
+        let events = batches.iter().flat_map(|(batch, _)| batch.packed.chunks(EVENT_BYTES));
+        assert!(events.map(|event| u64::from_le_bytes(event.as_chunks().0[3])).eq(0..=backlog as u64));
     }
 }
