@@ -10,7 +10,7 @@ use skink_store::{
 };
 
 use crate::model::{Model, check, random_transaction, read_model};
-use crate::support::{RECORDS, create, fill, numbered, open, options, seeds};
+use crate::support::{RECORDS, create, fill, key, numbered, open, options, remove, seeds, value};
 
 struct Member {
     disk: SimulatedDisk,
@@ -177,6 +177,26 @@ fn readers_see_only_what_is_committed_and_what_is_cut_leaves_no_trace() {
         }
         pair.check(random);
     }
+}
+
+#[test]
+fn a_cut_keeps_earlier_bulk_loads_with_their_changes_and_undoes_later_ones() {
+    let mut pair = Pair::found(0, &mut Rng::with_seed(0));
+    let table = create(&pair.leader.store, RECORDS);
+    let load = |store: &Store, numbers: std::ops::Range<u32>| {
+        let mut transaction = store.begin();
+        numbers.for_each(|number| transaction.insert(table, &key(number), &value(number)));
+        transaction.commit().unwrap();
+    };
+    load(&pair.leader.store, 0..40);
+    remove(&pair.leader.store, table, 7).unwrap();
+    pair.ship(u64::MAX);
+    let store = &pair.leader.store;
+    load(store, 40..80);
+    remove(store, table, 8).unwrap();
+
+    store.cut_after(pair.follower.last()).unwrap();
+    assert_eq!(read_model(&store.latest())[&table], numbered((0..7).chain(8..40)));
 }
 
 #[test]
