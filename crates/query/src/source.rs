@@ -132,6 +132,9 @@ pub trait SharedSource: Send + Sync {
     /// About how many records have ids in the range, for the price of two lookups.
     fn estimate(&self, ids: Range<u64>) -> u64;
 
+    /// The ids that are stored with this one, so that to read any is to read them all.
+    fn leaf_around(&self, id: u64) -> Range<u64>;
+
     /// Says that the records in the range are about to be read.
     fn read_ahead(&self, ids: Range<u64>);
 }

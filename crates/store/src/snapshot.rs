@@ -137,6 +137,11 @@ impl Snapshot {
         (recent + checkpointed).min(self.totals(table).entries.max(0) as u64)
     }
 
+    /// The bounds of the leaf that would hold a key. It reads no leaf.
+    pub fn leaf_around(&self, table: TableId, key: &[u8]) -> KeyRange {
+        self.tree(table).map(|tree| tree.leaf_for(Some(key), &self.version.pager).1).unwrap_or_default()
+    }
+
     /// Ranges that cover every key once, in the order that reads the file from front to back.
     pub fn ranges_in_file_order(&self, table: TableId) -> Vec<KeyRange> {
         let tree = self.tree(table);

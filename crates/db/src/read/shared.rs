@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use skink_query::{SharedSource, Source};
+use skink_query::{RecordId, SharedSource, Source};
 use skink_store::{Direction, KeyRange, Snapshot};
 
 use super::View;
-use super::source::keys_of;
+use super::source::{ids_in, keys_of};
 use crate::Effort;
 use crate::catalog::{Catalog, Collection};
+use crate::layout::RecordKey;
 
 pub(super) struct SharedView {
     collection: Arc<Collection>,
@@ -33,6 +34,10 @@ impl SharedSource for SharedView {
 
     fn estimate(&self, ids: Range<u64>) -> u64 {
         self.snapshot.estimate(self.collection.records, &keys_of(ids))
+    }
+
+    fn leaf_around(&self, id: u64) -> Range<u64> {
+        ids_in(&self.snapshot.leaf_around(self.collection.records, &RecordKey::new(RecordId(id))))
     }
 
     fn read_ahead(&self, ids: Range<u64>) {

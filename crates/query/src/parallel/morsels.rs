@@ -1,7 +1,8 @@
 //! Cuts a range of record ids into morsels.
 //!
 //! Ids are nearly dense, so most collections are cut at equal steps, with no reading. Where deletes have left holes,
-//! each cut is found from estimates. Either way the morsels cover every id of the range once, in order.
+//! each cut is found from estimates. A cut within a leaf is drawn back to its edge, or two morsels would each read and
+//! decompress it. Whatever the cuts, the morsels cover every id of the range once, in order.
 //!
 //! A morsel is cut a few turns before it is read, so that is when the disk is asked for it.
 
@@ -75,8 +76,21 @@ impl Morsels {
             most => self.span_over_holes(most),
         };
         let morsel;
-        (morsel, self.rest) = self.split(span);
+        (morsel, self.rest) = self.split(self.in_whole_leaves(span));
         Some(morsel)
+    }
+
+    /// Shortens a span to end between two leaves, unless that would leave nothing of it.
+    fn in_whole_leaves(&self, span: u64) -> u64 {
+        let (start, left) = (self.rest.start, self.span_left());
+        let shorter = match self.direction {
+            _ if span == left => 0,
+            Direction::Ascending => self.source.leaf_around(start + span).start.saturating_sub(start),
+            Direction::Descending => {
+                (start + left).saturating_sub(self.source.leaf_around(start + left - span - 1).end)
+            }
+        };
+        if (1..span).contains(&shorter) { shorter } else { span }
     }
 
     /// How many of the ids that are left may be in use.
@@ -120,5 +134,38 @@ impl Iterator for Morsels {
 
     fn next(&mut self) -> Option<Range<u64>> {
         self.cut().inspect(|morsel| self.source.read_ahead(morsel.clone()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Leaves of ten ids. The last starts at 50, and stands for the ids after it, which are still in memory.
+    struct Tens;
+
+    impl SharedSource for Tens {
+        fn read(&self, _: &mut dyn FnMut(&dyn Source)) {}
+
+        fn estimate(&self, ids: Range<u64>) -> u64 {
+            ids.end - ids.start
+        }
+
+        fn leaf_around(&self, id: u64) -> Range<u64> {
+            if id < 50 { id / 10 * 10..id / 10 * 10 + 10 } else { 50..RecordId::END.0 }
+        }
+
+        fn read_ahead(&self, _: Range<u64>) {}
+    }
+
+    fn cut(rest: Range<u64>, documents_each: u64, direction: Direction) -> Vec<Range<u64>> {
+        Morsels { source: Arc::new(Tens), documents_each, unused_from: 100, is_dense: true, direction, rest }.collect()
+    }
+
+    #[test]
+    fn a_morsel_ends_between_leaves_unless_it_lies_within_one() {
+        assert_eq!(cut(3..200, 25, Direction::Ascending), [3..20, 20..40, 40..50, 50..75, 75..200]);
+        assert_eq!(cut(3..98, 25, Direction::Descending), [73..98, 50..73, 30..50, 10..30, 3..10]);
+        assert_eq!(cut(0..14, 4, Direction::Ascending), [0..4, 4..8, 8..10, 10..14]);
     }
 }
