@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use mongodb::bson::{Document, doc};
 use mongodb::sync::Client;
 
-use crate::harness::{Folder, Server, contents, eventually};
+use crate::harness::{Folder, Server, contents, eventually, lasting_port};
 use crate::tools::{Outcome, Tool, skink};
 
 const ACCOUNTS: i32 = 50;
@@ -124,8 +124,8 @@ fn an_image_outlasts_the_checkpoints_that_replace_its_blocks() {
 
 #[test]
 fn the_archive_goes_on_across_restarts_of_either_side_and_only_on_its_own_server() {
-    let (server, work) = (Server::start(&[]), Folder::new());
-    let port = server.port.to_string();
+    let port = lasting_port().to_string();
+    let (server, work) = (Server::start(&["--port", &port]), Folder::new());
     let add = |server: &Server, id: i32, size| {
         server.collection("items").insert_one(doc! { "_id": id, "text": "x".repeat(size) }).run().unwrap()
     };
@@ -159,6 +159,26 @@ fn the_archive_goes_on_across_restarts_of_either_side_and_only_on_its_own_server
     let folder = server.terminate();
     fs::remove_dir_all(folder.data().join("journal")).unwrap();
     follow(&work, &folder.start(&[])).finish().fails_with("no longer goes back");
+}
+
+#[test]
+fn told_to_stop_it_catches_up_with_a_restarted_server_and_does_not_wait_for_one_that_is_gone() {
+    let port = lasting_port().to_string();
+    let (server, work) = (Server::start(&["--port", &port]), Folder::new());
+    let mut tool = follow(&work, &server);
+    tool.wait_for("Archiving", 1);
+    let (outcome, server) = tool.terminate_unaware(|| {
+        let server = server.kill().start(&["--port", &port]);
+        server.collection("items").insert_one(doc! { "_id": 1 }).run().unwrap();
+        server
+    });
+    outcome.succeeds();
+    assert_eq!(contents(&restored(&work, &[]).collection("items")), [doc! { "_id": 1 }]);
+
+    let impatient = format!("mongodb://127.0.0.1:{port}/?serverSelectionTimeoutMS=3000");
+    let mut tool = Tool::start(&work, &["backup", "--uri", &impatient, "backup", "--follow"]);
+    tool.wait_for("Archiving", 1);
+    tool.terminate_unaware(|| server.kill()).0.fails_with("is sound up to");
 }
 
 fn flip_bit(path: &Path, place: impl Fn(&[u8]) -> usize) {

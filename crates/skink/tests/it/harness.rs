@@ -1,8 +1,10 @@
 //! Starts `skink serve` on a free port and a temporary folder, and stops it when the test ends.
 
 use std::io::{BufRead, BufReader, Read};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
@@ -179,6 +181,15 @@ impl Drop for Process {
             self.log.try_iter().for_each(|line| eprintln!("{line}"));
         }
     }
+}
+
+/// A free port for a server that is to come back on it, with another 1000 above it for the console. Both are below those
+/// that the system hands out, any of which another test could be given meanwhile.
+pub fn lasting_port() -> u16 {
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    let next = || (20_000 + (std::process::id() + TRIED.fetch_add(1, Ordering::Relaxed)) % 1000) as u16;
+    let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
+    eventually("a port is free", || Some(next()).filter(|&port| is_free(port) && is_free(port + 1000)))
 }
 
 /// The port, if this line of the log says that the server is ready.

@@ -3,7 +3,7 @@
 use mongodb::bson::{Bson, Document, Timestamp, doc};
 use mongodb::sync::Client;
 
-use crate::harness::{Folder, Server, contents, eventually};
+use crate::harness::{Folder, Server, contents, eventually, lasting_port};
 use crate::tools::{Tool, skink};
 
 /// Each collection's name, options, indexes and documents, as text that shows types and the order of fields.
@@ -113,6 +113,23 @@ fn following_keeps_up_with_documents_and_the_catalog() {
     run(&source, [one_into("after"), one_into("before")]);
     assert!(tool.terminate().succeeds().stderr.contains("Verified 9 documents in 4 collections"));
     assert_eq!(everything(&target.client(), "test"), everything(&source.client(), "test"));
+}
+
+#[test]
+fn told_to_stop_it_drains_between_servers_that_have_restarted() {
+    let ports = [(); 2].map(|()| lasting_port().to_string());
+    let (source, target) = (Server::start(&["--port", &ports[0]]), Server::start(&["--port", &ports[1]]));
+    source.collection("items").insert_one(doc! { "_id": 1 }).run().unwrap();
+    let work = Folder::new();
+    let mut tool = Tool::start(&work, &["migrate", "--from", &source.uri(), "--to", &target.uri(), "--follow"]);
+    tool.wait_for("Following", 1);
+    let (outcome, (_source, target)) = tool.terminate_unaware(|| {
+        let source = source.kill().start(&["--port", &ports[0]]);
+        source.collection("items").insert_one(doc! { "_id": 2 }).run().unwrap();
+        (source, target.kill().start(&["--port", &ports[1]]))
+    });
+    outcome.succeeds();
+    assert_eq!(contents(&target.collection("items")), [doc! { "_id": 1 }, doc! { "_id": 2 }]);
 }
 
 #[test]

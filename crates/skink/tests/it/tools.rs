@@ -50,9 +50,22 @@ impl Tool {
         });
     }
 
+    fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     pub fn terminate(self) -> Outcome {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         self.finish()
+    }
+
+    /// Keeps it from noticing what happens `meanwhile` until it has been told to stop.
+    pub fn terminate_unaware<T>(self, meanwhile: impl FnOnce() -> T) -> (Outcome, T) {
+        self.signal(Signal::STOP);
+        let result = meanwhile();
+        self.signal(Signal::TERM);
+        self.signal(Signal::CONT);
+        (self.finish(), result)
     }
 
     pub fn finish(mut self) -> Outcome {

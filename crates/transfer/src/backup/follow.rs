@@ -50,7 +50,8 @@ pub fn follow(admin: &Database, folder: &Folder, manifest: Manifest, stop: &Atom
                     return Ok(());
                 }
             }
-            Err(error) if error.cause() == Cause::Unavailable && !is_last => {
+            // One failure says nothing of the server now: the connection may date from before a restart.
+            Err(error) if error.cause() == Cause::Unavailable && !(is_last && is_connected == Some(false)) => {
                 if is_connected.replace(false) != Some(false) {
                     say(format_args!("Waiting for the server: {error}"));
                 }

@@ -27,6 +27,8 @@ const LONGEST_ROUND: Duration = Duration::from_secs(1);
 const GRACE_SECONDS: i64 = 10;
 /// As a replica set shows a write only once a majority has it, one silence is not enough.
 const QUIET_ROUNDS: u32 = 4;
+/// The connections to the source and to the target may each date from before a restart, and so fail once.
+const MOST_FAILURES_WHILE_DRAINING: u32 = 2;
 
 /// Between attempts to build unique indexes that met duplicates, and to reach a server that is away.
 const INDEX_PAUSE: Duration = Duration::from_secs(30);
@@ -91,17 +93,22 @@ impl<'a> Follower<'a> {
     pub fn keep_up(mut self, mirror: &mut Mirror<'_>) -> Result<()> {
         say("Copied. Following the source: to cut over, stop its writers and then press Ctrl-C.");
         let (mut status, mut indexes_tried) = (Status::new(), Instant::now());
-        let (mut last_second, mut quiet_rounds) = (None, 0);
+        let (mut last_second, mut quiet_rounds, mut failures) = (None, 0, 0);
         while quiet_rounds < QUIET_ROUNDS {
             let is_stopping = self.stop.load(Ordering::Relaxed);
-            if is_stopping && last_second.is_none() {
-                say("Draining.");
-                last_second = Some(self.source_second()? + GRACE_SECONDS);
-            }
-            let round = match self.gather(mirror).and_then(|round| self.apply(mirror).map(|()| round)) {
-                Err(error) if error.cause() == Cause::Unavailable && !is_stopping => {
+            let mut attempt = || {
+                if is_stopping && last_second.is_none() {
+                    last_second = Some(self.source_second()? + GRACE_SECONDS);
+                    say("Draining.");
+                }
+                let round = self.gather(mirror)?;
+                self.apply(mirror).map(|()| round)
+            };
+            let round = match attempt() {
+                Err(error) if error.cause() == Cause::Unavailable && failures < MOST_FAILURES_WHILE_DRAINING => {
                     say(format_args!("Trying again: {error}"));
                     std::thread::sleep(RECONNECT_PAUSE);
+                    failures += u32::from(is_stopping);
                     continue;
                 }
                 round => round?,

@@ -7,7 +7,7 @@ use mongodb::sync::Client;
 use serde_json::{Value, json};
 
 use super::{Api, PREFIX, column};
-use crate::harness::{Folder, PATIENCE, Server};
+use crate::harness::{Folder, PATIENCE, Server, lasting_port};
 use crate::tls::with_certificates;
 
 /// With the users `root` and `reader`, whose passwords are their names, and a pet.
@@ -230,11 +230,8 @@ fn it_has_the_servers_tls() {
 
 #[test]
 fn its_port_is_1000_above_the_servers_and_only_one_that_was_asked_for_is_needed() {
-    let pair = |taken: TcpListener| {
-        let port = taken.local_addr().ok()?.port() - 1000;
-        TcpListener::bind(("127.0.0.1", port)).ok().map(|_| (port, taken))
-    };
-    let (port, taken) = std::iter::repeat_with(|| TcpListener::bind("127.0.0.1:0").unwrap()).find_map(pair).unwrap();
+    let port = lasting_port();
+    let taken = TcpListener::bind(("127.0.0.1", port + 1000)).unwrap();
     let server = Server::start(&["--port", &port.to_string()]);
     assert!(server.startup_log().contains("Going on without the web console"), "{}", server.startup_log());
     server.database().run_command(doc! { "ping": 1 }).run().unwrap();
