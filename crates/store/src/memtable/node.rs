@@ -21,18 +21,22 @@ pub struct NodeHeader {
     newest: AtomicPtr<VersionHeader>,
     previous: AtomicPtr<NodeHeader>,
     next_in_chain: AtomicPtr<NodeHeader>,
+    /// A node that a walk will soon come to, if one is known. It is only ever prefetched.
+    herald: AtomicPtr<NodeHeader>,
     key_size: u32,
     height: u32,
 }
 
-/// Followed by the value.
-#[repr(C)]
+/// Followed by the value. Packed, so that most values of an index fit in its last word.
+#[repr(C, packed(4))]
 pub struct VersionHeader {
     position: u64,
     older: *mut VersionHeader,
+    /// Or [`TOMBSTONE`].
     value_size: u32,
-    is_tombstone: bool,
 }
+
+const TOMBSTONE: u32 = u32::MAX;
 
 /// A key, with its place in the list and its versions.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,10 +76,18 @@ impl<'a> Node<'a> {
         let key_size = key.len().try_into().expect("a transaction refuses longer keys");
         let links_size = height * size_of::<AtomicPtr<NodeHeader>>();
         let header = arena.allocate(size_of::<NodeHeader>() + links_size + key.len()).cast::<NodeHeader>();
-        let (newest, previous, next_in_chain) = Default::default();
+        let (newest, previous, next_in_chain, herald) = Default::default();
         // SAFETY: the piece is aligned and has room for the header, the links and the key. Zeroed links are null.
         unsafe {
-            header.write(NodeHeader { table, newest, previous, next_in_chain, key_size, height: height as u32 });
+            header.write(NodeHeader {
+                table,
+                newest,
+                previous,
+                next_in_chain,
+                herald,
+                key_size,
+                height: height as u32,
+            });
             let links = header.add(1).cast::<u8>();
             links.write_bytes(0, links_size);
             ptr::copy_nonoverlapping(key.as_ptr(), links.add(links_size).as_ptr(), key.len());
@@ -142,10 +154,21 @@ impl<'a> Node<'a> {
         prefetch(self.0.as_ptr(), 128);
     }
 
-    /// Starts to load the nodes that a walk from this one will come to. The higher links see further than the lowest.
+    /// Starts to load nodes that a walk from this one will come to. With no herald, the higher links see furthest.
     #[inline]
     pub fn prefetch_ahead(self) {
-        self.links().iter().for_each(|link| prefetch(link.load(Ordering::Relaxed), 256));
+        match self.header().herald.load(Ordering::Relaxed) {
+            herald if herald.is_null() => {
+                self.links().iter().for_each(|link| prefetch(link.load(Ordering::Relaxed), 256))
+            }
+            herald => prefetch(herald, 192),
+        }
+    }
+
+    /// Says that a walk forward from this node will soon come to `later`.
+    #[inline]
+    pub fn foretell(self, later: Self) {
+        self.header().herald.store(later.0.as_ptr(), Ordering::Relaxed);
     }
 
     /// It may skip a node that is being inserted, which no snapshot can see yet.
@@ -183,12 +206,12 @@ impl<'a> Node<'a> {
     ) {
         let parts = value.unwrap_or([&[]; PARTS]);
         let size: usize = parts.iter().map(|part| part.len()).sum();
-        let value_size = size.try_into().expect("a transaction refuses longer values");
+        let value_size = value.map_or(TOMBSTONE, |_| size.try_into().expect("a transaction refuses longer values"));
         let older = self.header().newest.load(Ordering::Relaxed);
         let header = arena.allocate(size_of::<VersionHeader>() + size).cast::<VersionHeader>();
         // SAFETY: the piece is aligned and has room for the header and the value.
         unsafe {
-            header.write(VersionHeader { position, older, value_size, is_tombstone: value.is_none() });
+            header.write(VersionHeader { position, older, value_size });
             let mut end = header.add(1).cast::<u8>();
             for part in parts {
                 ptr::copy_nonoverlapping(part.as_ptr(), end.as_ptr(), part.len());
@@ -227,8 +250,8 @@ impl<'a> Version<'a> {
     /// `None` for a tombstone.
     #[inline]
     pub fn value(self) -> Option<&'a [u8]> {
-        let VersionHeader { value_size, is_tombstone, .. } = *self.header();
+        let size = self.header().value_size;
         // SAFETY: `push_version` put the value after the header.
-        (!is_tombstone).then(|| unsafe { slice::from_raw_parts(self.0.add(1).cast().as_ptr(), value_size as usize) })
+        (size != TOMBSTONE).then(|| unsafe { slice::from_raw_parts(self.0.add(1).cast().as_ptr(), size as usize) })
     }
 }

@@ -179,7 +179,10 @@ impl<'a> Writer<'a> {
             let mut backlog = std::mem::take(&mut state.backlog);
             backlog.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| compare_keys(a.1.key(), b.1.key())));
             for (place, &(_, node)) in backlog.iter().enumerate() {
-                backlog.get(place + LOOKAHEAD).inspect(|(_, ahead)| ahead.prefetch());
+                if let Some(&(_, ahead)) = backlog.get(place + LOOKAHEAD) {
+                    ahead.prefetch();
+                    node.foretell(ahead);
+                }
                 let fits = state.finger.fits(&memtable.list, node);
                 state.finger.link(&memtable.list, node, fits);
             }

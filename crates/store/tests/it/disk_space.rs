@@ -56,18 +56,22 @@ fn deleting_and_dropping_make_room_on_a_full_disk() {
 
 #[test]
 fn scattered_deletes_can_empty_a_full_disk() {
-    let disk = SimulatedDisk::new(0);
-    disk.set_capacity(600_000);
-    let store = open(&disk).unwrap();
-    let table = create(&store, RECORDS);
-    let count = fill_disk(&store, table, 0);
-    let mut runs: Vec<u32> = (0..count).step_by(100).collect();
-    fastrand::Rng::with_seed(0).shuffle(&mut runs);
-    runs.into_iter()
-        .flat_map(|run| run..count.min(run + 100))
-        .for_each(|number| remove(&store, table, number).unwrap());
-    let again = fill_disk(&store, create(&store, RECORDS), 0);
-    assert!(again > count * 3 / 4, "{again} of {count}");
+    // Space is freed in whole pages. This many entries cover one, wherever they start.
+    const RUN: u32 = 200;
+    for seed in 0..8 {
+        let disk = SimulatedDisk::new(0);
+        disk.set_capacity(600_000);
+        let store = open(&disk).unwrap();
+        let table = create(&store, RECORDS);
+        let count = fill_disk(&store, table, 0);
+        let mut runs: Vec<u32> = (0..count).step_by(RUN as usize).collect();
+        fastrand::Rng::with_seed(seed).shuffle(&mut runs);
+        runs.into_iter()
+            .flat_map(|run| run..count.min(run + RUN))
+            .for_each(|number| remove(&store, table, number).unwrap());
+        let again = fill_disk(&store, create(&store, RECORDS), 0);
+        assert!(again > count * 3 / 4, "seed {seed}: {again} of {count}");
+    }
 }
 
 #[test]
