@@ -26,6 +26,9 @@ use crate::{log, reply, tls};
 /// How long a connection whose framing is lost is drained.
 const LINGER: Duration = Duration::from_secs(10);
 
+/// A reply is copied to be postponed. Beside the cost of a larger one, waking its client is little.
+const LARGEST_POSTPONED: usize = 8 << 10;
+
 /// The first byte of a TLS handshake.
 const TLS_HANDSHAKE: u8 = 0x16;
 
@@ -69,6 +72,15 @@ struct Responder {
     last_reply_id: i32,
     /// Only the first refusal is logged, so that a stream of bad messages cannot fill the log.
     has_refused: bool,
+    postponement: Postponement,
+}
+
+/// Whether a reply waits for the connection's next turn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Postponement {
+    Forbidden,
+    Allowed,
+    Made,
 }
 
 impl Client {
@@ -121,6 +133,7 @@ impl Connection {
             input_capacity,
             last_reply_id,
             has_refused,
+            postponement: Postponement::Forbidden,
         };
         Ok(Self { inbox: Inbox::default(), inflated: Vec::new(), responder, is_new: true })
     }
@@ -143,6 +156,16 @@ impl Connection {
     }
 
     #[inline]
+    pub fn has_drained_socket(&self) -> bool {
+        self.responder.transport.is_drained()
+    }
+
+    #[inline]
+    pub fn has_postponed_reply(&self) -> bool {
+        self.responder.postponement == Postponement::Made
+    }
+
+    #[inline]
     pub fn is_held(&self) -> bool {
         self.responder.client.held.is_some()
     }
@@ -159,10 +182,13 @@ impl Connection {
     }
 
     /// For when the socket is readable. Returns once only more from the socket can give it anything to do, or its reply is
-    /// held. An error is the connection's end: the client has left or stalled, the framing is lost or the server is stopping.
-    pub fn serve_until_idle(&mut self) -> io::Result<()> {
+    /// held or postponed. The next call sends a postponed one.
+    ///
+    /// An error is the connection's end: the client has left or stalled, the framing is lost or the server is stopping.
+    pub fn serve_until_idle(&mut self, may_postpone: bool) -> io::Result<()> {
         let _context = log::Serving::connection(self.peer().id);
         self.responder.client.interrupt.attach_to_thread();
+        self.responder.postponement = if may_postpone { Postponement::Allowed } else { Postponement::Forbidden };
         if std::mem::take(&mut self.is_new) {
             self.pass_on_if_member()?;
             if self.negotiate_tls()? && !self.responder.transport.holds_input() {
@@ -179,7 +205,7 @@ impl Connection {
             } else {
                 self.release_large_buffers();
             }
-            if self.is_held() || !self.has_work() {
+            if self.is_held() || self.has_postponed_reply() || !self.has_work() {
                 return Ok(());
             }
         }
@@ -255,7 +281,10 @@ impl Connection {
 
     #[inline]
     fn dispatch(&mut self, header: Header, length: usize) -> io::Result<()> {
-        let frame = &self.inbox.unread()[..length];
+        let (frame, pipelined) = self.inbox.unread().split_at(length);
+        if !pipelined.is_empty() {
+            self.responder.postponement = Postponement::Forbidden;
+        }
         self.inflated.clear();
         let Responder { server, client, codec, .. } = &mut self.responder;
         let held = self.inflated.capacity();
@@ -361,7 +390,7 @@ impl Responder {
                     self.client.streamed_view = Some(number);
                     self.send(envelope, compression, true)?;
                 }
-                _ => return self.send(envelope, compression, false),
+                _ => return self.send_or_postpone(envelope, compression),
             }
             envelope.response_to = self.last_reply_id;
         }
@@ -386,6 +415,17 @@ impl Responder {
     fn send(&mut self, envelope: Envelope, compression: Option<Compression>, more_to_come: bool) -> io::Result<()> {
         self.finish_reply(envelope, compression, more_to_come)?;
         self.transport.write_all(if compression.is_some() { &self.deflated } else { &self.output }, &self.client.share)
+    }
+
+    #[inline]
+    fn send_or_postpone(&mut self, envelope: Envelope, compression: Option<Compression>) -> io::Result<()> {
+        if self.postponement != Postponement::Allowed || self.output.len() > LARGEST_POSTPONED {
+            return self.send(envelope, compression, false);
+        }
+        self.finish_reply(envelope, compression, false)?;
+        self.transport.write_later(if compression.is_some() { &self.deflated } else { &self.output });
+        self.postponement = Postponement::Made;
+        Ok(())
     }
 
     #[inline]

@@ -1,36 +1,35 @@
 //! The threads that serve connections.
 //!
-//! A connection that is between requests is *parked* in an epoll set, and has no thread. A thread takes the one that has
-//! been ready longest, serves it with ordinary blocking calls, and parks it again. So a busy server answers in the order of
-//! arrival, and goes from one request to the next with no switch of threads and a warm cache.
+//! A thread takes a connection from the [`Queue`], serves it with ordinary blocking calls, and parks it again. So a busy
+//! server answers in the order of arrival, and goes from one request to the next with no switch of threads and a warm cache.
 //!
-//! A connection that has the server to itself is not parked: its thread *lingers* in a read, which saves two system
-//! calls a request.
+//! While others are ready, a small reply is *postponed* until they have had their turn. A cohort's replies then leave
+//! together, and a client that has many connections is woken once for them all. Waking it costs more than a short request.
 //!
-//! Invariants: a connection is parked, held, or with one thread. Whoever takes a connection sees to it that another
+//! A connection that has the server to itself is not parked: its thread *lingers* in a read, which saves a system call
+//! for each request.
+//!
+//! Invariants: a connection is in the queue, held, or with one thread. Whoever takes a connection sees to it that another
 //! thread is free, so a request that is slow, or waits, holds up nobody.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::io;
-use std::mem::MaybeUninit;
 use std::net::SocketAddr;
-use std::os::fd::OwnedFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rustix::event::Timespec;
-use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 
 use crate::connection::Connection;
+use crate::queue::{Queue, Turn};
 
 /// Room for the deepest document in the longest pipeline, unoptimised. Only the pages that are touched take memory.
 pub const STACK_SIZE: usize = 16 << 20;
 
 /// A thread that has had nothing to do for this long ends, unless it is the only free one.
-const LONGEST_REST: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
+const LONGEST_REST: Duration = Duration::from_secs(10);
 
 /// A thread offers its core this often, between requests. Otherwise the system takes it when a time slice is over, most
 /// likely within a request, which then waits for as long as the other threads can find work.
@@ -40,8 +39,7 @@ const STINT: Duration = Duration::from_micros(500);
 const REQUESTS_BEFORE_LINGERING: u32 = 8;
 
 pub struct Crew {
-    ready: OwnedFd,
-    parked: Mutex<BTreeMap<u64, Box<Connection>>>,
+    queue: Queue,
     /// The threads that have no connection, including those about to start.
     free: AtomicUsize,
     /// Those whose replies wait for their writes, oldest first. There is a queue while a thread is releasing them.
@@ -54,31 +52,13 @@ pub struct Crew {
 
 impl Crew {
     pub fn new() -> io::Result<Arc<Self>> {
-        let ready = epoll::create(CreateFlags::CLOEXEC)?;
-        let (parked, free, held, latest, lingering) = Default::default();
-        Ok(Arc::new(Self { ready, parked, free, held, latest, lingering }))
+        let (free, held, latest, lingering) = Default::default();
+        Ok(Arc::new(Self { queue: Queue::new()?, free, held, latest, lingering }))
     }
 
     pub fn add(self: &Arc<Self>, connection: Connection) -> io::Result<()> {
         self.keep_one_free()?;
-        self.park(Box::new(connection), true)
-    }
-
-    /// After an error the connection is closed.
-    fn park(&self, mut connection: Box<Connection>, is_new: bool) -> io::Result<()> {
-        let _tag = skink_tags::stage(&"poll");
-        // This keeps the socket open, should another thread end the connection before the call below has returned.
-        let peer = Arc::clone(connection.peer());
-        let key = u64::from(peer.id.cast_unsigned());
-        let wanted = if connection.has_work() { EventFlags::OUT | EventFlags::IN } else { EventFlags::IN };
-        self.parked.lock().insert(key, connection);
-        let (data, once) = (EventData::new_u64(key), wanted | EventFlags::ONESHOT);
-        let watch = if is_new { epoll::add } else { epoll::modify };
-        Ok(watch(&self.ready, &peer.stream, data, once).inspect_err(|_| drop(self.take(key)))?)
-    }
-
-    fn take(&self, key: u64) -> Option<Box<Connection>> {
-        self.parked.lock().remove(&key)
+        self.queue.add(Box::new(connection))
     }
 
     fn keep_one_free(self: &Arc<Self>) -> io::Result<()> {
@@ -96,23 +76,24 @@ impl Crew {
         let _tag = skink_tags::task(&"connection");
         wait_turn_when_woken();
         let (mut stint_began, mut in_a_row) = (Instant::now(), 0_u32);
-        while let Some(mut connection) = self.next_ready() {
+        while let Some(Turn { mut connection, are_others_ready }) = self.next_turn() {
             if let Err(error) = self.keep_one_free() {
                 tracing::warn!(%error, "Cannot start a thread, so requests wait for those that are running");
             }
-            let (remote, id) = (connection.peer().address, connection.peer().id);
-            in_a_row = if self.latest.swap(id, Ordering::Relaxed) == id { in_a_row.saturating_add(1) } else { 0 };
-            let mut served = connection.serve_until_idle();
-            if in_a_row >= REQUESTS_BEFORE_LINGERING {
-                served = served.and_then(|()| self.linger(&mut connection));
-            }
+            let id = connection.peer().id;
+            let is_alone = self.latest.swap(id, Ordering::Relaxed) == id && !are_others_ready;
+            in_a_row = if is_alone { in_a_row.saturating_add(1) } else { 0 };
+            let served = surviving_panic(|| {
+                connection.serve_until_idle(are_others_ready)?;
+                if in_a_row >= REQUESTS_BEFORE_LINGERING { self.linger(&mut connection) } else { Ok(()) }
+            });
             if served.is_ok() && connection.is_held() {
                 self.hold(connection);
                 self.free.fetch_add(1, Ordering::SeqCst);
             } else {
                 // Counted first, or the client's next request could start a thread for nothing.
                 self.free.fetch_add(1, Ordering::SeqCst);
-                note_ending(remote, served.and_then(|()| self.park(connection, false)));
+                self.give_back(connection, served);
             }
             if stint_began.elapsed() >= STINT {
                 std::thread::yield_now();
@@ -121,14 +102,27 @@ impl Crew {
         }
     }
 
+    fn give_back(&self, connection: Box<Connection>, served: io::Result<()>) {
+        let remote = connection.peer().address;
+        match served {
+            Ok(()) if connection.has_postponed_reply() => self.queue.put_back(connection),
+            Ok(()) => note_ending(remote, self.queue.park(connection)),
+            Err(_) => {
+                self.queue.close(connection);
+                note_ending(remote, served);
+            }
+        }
+    }
+
     /// Serves the connection until it pauses, its reply is held, or another connection has a request.
     fn linger(&self, connection: &mut Connection) -> io::Result<()> {
-        let Some(_only_one) = self.lingering.try_lock() else { return Ok(()) };
+        let Some(_only_one) = self.lingering.try_lock().filter(|_| !connection.is_held()) else { return Ok(()) };
+        self.queue.silence(connection);
         while self.latest.load(Ordering::Relaxed) == connection.peer().id
             && !connection.is_held()
             && connection.await_request()?
         {
-            connection.serve_until_idle()?;
+            connection.serve_until_idle(false)?;
         }
         Ok(())
     }
@@ -144,10 +138,8 @@ impl Crew {
             Some(connection)
         };
         while let Some(mut connection) = next {
-            let remote = connection.peer().address;
-            let released =
-                catch_unwind(AssertUnwindSafe(|| connection.release())).unwrap_or(Err(io::ErrorKind::Other.into()));
-            note_ending(remote, released.and_then(|()| self.park(connection, false)));
+            let released = surviving_panic(|| connection.release());
+            self.give_back(connection, released);
             let mut held = self.held.lock();
             next = held.as_mut().and_then(VecDeque::pop_front);
             held.take_if(|_| next.is_none());
@@ -155,24 +147,22 @@ impl Crew {
     }
 
     /// Returns `None` if the thread is to end. Either way it no longer counts as free.
-    fn next_ready(&self) -> Option<Box<Connection>> {
-        let _tag = skink_tags::stage(&"poll");
+    fn next_turn(&self) -> Option<Turn> {
+        let unless_last = |free: usize| (free > 1).then(|| free - 1);
         loop {
-            let mut room = [MaybeUninit::uninit()];
-            let event =
-                epoll::wait(&self.ready, &mut room, Some(&LONGEST_REST)).ok().and_then(|(events, _)| events.first());
-            if let Some(connection) = event.and_then(|event| self.take(event.data.u64())) {
+            if let Some(turn) = self.queue.next(LONGEST_REST) {
                 self.free.fetch_sub(1, Ordering::SeqCst);
-                return Some(connection);
-            } else if self
-                .free
-                .try_update(Ordering::SeqCst, Ordering::SeqCst, |free| (free > 1).then(|| free - 1))
-                .is_ok()
-            {
+                return Some(turn);
+            } else if self.free.try_update(Ordering::SeqCst, Ordering::SeqCst, unless_last).is_ok() {
                 return None;
             }
         }
     }
+}
+
+/// A panic ends one connection, and not the thread that must close it.
+fn surviving_panic(serve: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    catch_unwind(AssertUnwindSafe(serve)).unwrap_or_else(|_| Err(io::ErrorKind::Other.into()))
 }
 
 pub fn note_ending(remote: SocketAddr, outcome: io::Result<()>) {

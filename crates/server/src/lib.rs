@@ -19,6 +19,7 @@ mod operations;
 mod outlet;
 mod parameters;
 mod profiler;
+mod queue;
 mod replica_set;
 mod reply;
 mod reports;

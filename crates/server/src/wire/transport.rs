@@ -3,7 +3,7 @@
 //! Invariants: without TLS, a read or a write that completes at once is one system call. No wait within a message
 //! outlasts a [`TICK`] without asking whether it has gone on too long. Between messages, a client may rest for ever.
 
-use std::io::{self, BufRead, ErrorKind, Write};
+use std::io::{self, BufRead, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -27,8 +27,9 @@ pub struct Transport {
     stream: Arc<TcpStream>,
     tls: Option<Box<ServerConnection>>,
     patience: Duration,
-    /// What [`Self::write_at_once`] has left over.
+    /// What [`Self::write_at_once`] has left over, or [`Self::write_later`] was given.
     unsent: Vec<u8>,
+    is_drained: bool,
 }
 
 /// Times one message on its way. The clock is read only once it has taken more than one system call.
@@ -56,7 +57,7 @@ impl Transport {
     pub fn new(stream: Arc<TcpStream>, patience: Duration) -> io::Result<Self> {
         stream.set_read_timeout(Some(TICK.min(patience)))?;
         stream.set_write_timeout(Some(TICK.min(patience)))?;
-        Ok(Self { stream, tls: None, patience, unsent: Vec::new() })
+        Ok(Self { stream, tls: None, patience, unsent: Vec::new(), is_drained: false })
     }
 
     /// `received` is what has been read of the handshake already.
@@ -76,7 +77,7 @@ impl Transport {
                 decrypt(&mut tls, &self.stream)?;
             }
         }
-        self.tls = Some(tls);
+        (self.tls, self.is_drained) = (Some(tls), false);
         Ok(())
     }
 
@@ -86,6 +87,7 @@ impl Transport {
         let _tag = skink_tags::stage(&"receive");
         let Some(tls) = &mut self.tls else {
             let received = rustix::net::recv(&self.stream, spare_capacity(buffer), RecvFlags::empty());
+            self.is_drained = received.is_ok() && buffer.len() < buffer.capacity();
             return moved(received.map(|(size, _)| size).map_err(io::Error::from));
         };
         loop {
@@ -100,10 +102,17 @@ impl Transport {
                 Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
                 Err(_) => {}
             }
-            if moved(tls.read_tls(&mut &*self.stream))? == 0 || decrypt(tls, &self.stream)? == 0 {
+            let mut socket = Draining { stream: &self.stream, is_drained: &mut self.is_drained };
+            if moved(tls.read_tls(&mut socket))? == 0 || decrypt(tls, &self.stream)? == 0 {
                 return Ok(0);
             }
         }
+    }
+
+    /// Whether the last read from the socket took all that had arrived, as it had room for more.
+    #[inline]
+    pub fn is_drained(&self) -> bool {
+        self.is_drained
     }
 
     /// Whether a read would give something, or fail, even if the socket has nothing more.
@@ -147,8 +156,14 @@ impl Transport {
                 tls.writer().write(bytes).and_then(|taken| moved(tls.write_tls(&mut socket)).map(|_| taken))?
             }
         };
-        self.unsent.extend_from_slice(&bytes[taken..]);
+        self.write_later(&bytes[taken..]);
         Ok(())
+    }
+
+    /// Keeps the bytes for [`Self::send_rest`].
+    #[inline]
+    pub fn write_later(&mut self, bytes: &[u8]) {
+        self.unsent.extend_from_slice(bytes);
     }
 
     #[inline]
@@ -167,6 +182,19 @@ impl Transport {
             tls.write_tls(&mut &*self.stream)?;
         }
         self.stream.shutdown(Shutdown::Write)
+    }
+}
+
+struct Draining<'a> {
+    stream: &'a TcpStream,
+    is_drained: &'a mut bool,
+}
+
+impl Read for Draining<'_> {
+    fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
+        let received = self.stream.read(room);
+        *self.is_drained = received.as_ref().is_ok_and(|&size| size < room.len());
+        received
     }
 }
 

@@ -6,6 +6,7 @@ mod backup;
 mod bench;
 mod change_streams;
 mod changes;
+mod cohorts;
 mod commands;
 mod compatibility;
 mod configuration;

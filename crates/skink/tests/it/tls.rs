@@ -76,6 +76,21 @@ fn an_optional_mode_serves_both_kinds_on_one_port() {
 }
 
 #[test]
+fn many_clients_at_once_are_answered_whatever_the_size_of_their_records() {
+    let server = start("--tlsMode requireTLS");
+    let collection = client(&server, None, true).database("test").collection::<Document>("c");
+    let converse = |client: i32| {
+        // Around the sizes of one read and of one record.
+        for size in [100, 3800, 16_000].into_iter().flat_map(|least| (least..least + 400).step_by(40)) {
+            let document = doc! { "_id": size * 8 + client, "text": "x".repeat((size + client * 5) as usize) };
+            collection.insert_one(&document).run().unwrap();
+            assert!(collection.find_one(doc! { "_id": size * 8 + client }).run().unwrap() == Some(document));
+        }
+    };
+    std::thread::scope(|scope| (0..8).for_each(|client| _ = scope.spawn(move || converse(client))));
+}
+
+#[test]
 fn clients_need_a_certificate_that_the_authority_stands_by() {
     for (flags, allows_none) in [("", false), (" --tlsAllowConnectionsWithoutCertificates", true)] {
         let server = start(&format!("--tlsMode requireTLS --tlsCAFile ca.pem --tlsCRLFile crl.pem{flags}"));
